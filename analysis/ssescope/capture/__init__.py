@@ -1,0 +1,1 @@
+"""The capture format, and one reader for each kind of input."""

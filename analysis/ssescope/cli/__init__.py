@@ -1,0 +1,1 @@
+"""Argument handling: a module for each command."""

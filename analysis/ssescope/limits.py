@@ -1,0 +1,9 @@
+"""What the analyzer refuses to read. Each limit is far above real use."""
+
+MIB = 1 << 20
+
+LINE_BYTES = 64 * MIB  # a line of a capture file
+EVENT_BYTES = 64 * MIB
+BODY_BYTES = 512 * MIB  # a stream's body, decompressed
+BODY_LINES = 6_000_000  # two million events of three lines
+JSON_DEPTH = 200

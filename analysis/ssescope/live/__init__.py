@@ -1,0 +1,1 @@
+"""Everything that opens a socket: launching the recorder, replaying, checking a relay."""

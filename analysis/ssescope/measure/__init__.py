@@ -1,0 +1,1 @@
+"""Timing, buffering, cost and comparison. Nothing here knows one dialect from another."""

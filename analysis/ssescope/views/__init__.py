@@ -1,0 +1,1 @@
+"""Terminal, JSON, DataFrames, plots and HTML. Views format results and never compute them."""
