@@ -7,3 +7,4 @@ EVENT_BYTES = 64 * MIB
 BODY_BYTES = 512 * MIB  # a stream's body, decompressed
 BODY_LINES = 6_000_000  # two million events of three lines
 JSON_DEPTH = 200
+JSON_CONTAINERS = 1_000_000  # objects and arrays in one payload

@@ -1,11 +1,12 @@
 """The lines of a capture file, as `docs/capture-format.md` describes them."""
 
-from typing import Any
+from typing import Annotated, Any
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 FORMAT_VERSION = 1
 
+Time = Annotated[float, Meta(ge=-1e10, le=1e11)]  # Unix seconds that a calendar can show
 Headers = list[tuple[str, str]]
 
 
@@ -14,7 +15,7 @@ class _Record(Struct, tag_field="type", tag=str.lower, omit_defaults=True, gc=Fa
 
 
 class Header(_Record):
-    t: float | None = None
+    t: Time | None = None
     version: int | None = None
     recorder: str | None = None
     label: str | None = None
@@ -22,7 +23,7 @@ class Header(_Record):
 
 class Request(_Record):
     stream: str
-    t: float | None = None
+    t: Time | None = None
     method: str | None = None
     url: str | None = None
     http: str | None = None
@@ -34,14 +35,14 @@ class Request(_Record):
 
 class Response(_Record):
     stream: str
-    t: float | None = None
+    t: Time | None = None
     status: int | None = None
     headers: Headers = []
 
 
 class Chunk(_Record):
     stream: str
-    t: float | None  # None where the input had no times, as in a HAR file
+    t: Time | None  # None where the input had no times, as in a HAR file
     text: str = ""
     base64: bytes = b""
 
@@ -52,14 +53,21 @@ class Chunk(_Record):
 
 class End(_Record):
     stream: str
-    t: float | None = None
+    t: Time | None = None
     reason: str | None = None
     error: str | None = None
 
 
 class Lag(_Record):
-    t: float
+    t: Time
     seconds: float
 
 
 Record = Header | Request | Response | Chunk | End | Lag
+
+
+class Hole(Struct):
+    """Not a line of the format: the reader's note that a line of this stream could not be read."""
+
+    stream: str
+    oversized: bool

@@ -1,0 +1,146 @@
+"""A stream's chunks joined and decompressed, remembering when each byte became readable."""
+
+import zlib
+from collections.abc import Callable
+from typing import Protocol
+
+import brotli
+import numpy as np
+import zstandard
+from msgspec import Struct
+
+from ssescope import limits
+from ssescope.arrays import Floats, Ints
+from ssescope.capture.records import Chunk
+
+_GZIP_MAGIC = b"\x1f\x8b"
+_CORRUPT = (zlib.error, brotli.error, zstandard.ZstdError)
+_MOST_CODINGS = 5  # as in curl
+
+
+class Body(Struct):
+    data: bytes | bytearray
+    chunk_ends: Ints  # for each chunk, how much of `data` could be read once it had arrived
+    chunk_times: Floats | None
+    encoding: str | None = None
+    corrupt: str | None = None  # why decoding stopped
+    unfinished: bool = False  # the compressed data lacks its end
+    oversized: str | None = None  # which limit ended the reading
+
+    def times_at(self, ends: Ints) -> Floats | None:
+        """The time of the chunk that completed the bytes before each offset."""
+        if self.chunk_times is None:
+            return None
+        return self.chunk_times[self.chunk_ends.searchsorted(ends)]
+
+
+class _Decompressor(Protocol):
+    @property
+    def eof(self) -> bool: ...
+    @property
+    def unused_data(self) -> bytes: ...
+    def decompress(self, data: bytes, /) -> bytes: ...
+
+
+class _Brotli:
+    unused_data = b""
+
+    def __init__(self) -> None:
+        self._decompressor = brotli.Decompressor()
+        self.decompress: Callable[[bytes], bytes] = self._decompressor.process
+
+    @property
+    def eof(self) -> bool:
+        return bool(self._decompressor.is_finished())
+
+
+def _gzip(_head: bytes) -> _Decompressor:
+    return zlib.decompressobj(16 + zlib.MAX_WBITS)
+
+
+def _deflate(head: bytes) -> _Decompressor:
+    """Clients take it with or without the zlib wrapper."""
+    return zlib.decompressobj(zlib.MAX_WBITS if head[0] & 0x0F == zlib.DEFLATED else -zlib.MAX_WBITS)
+
+
+# Not every library can limit its output, so each is fed slices that cannot swell past about 100 MB.
+_CODINGS: dict[str, tuple[Callable[[bytes], _Decompressor], int]] = {
+    "gzip": (_gzip, 1 << 16),
+    "x-gzip": (_gzip, 1 << 16),
+    "deflate": (_deflate, 1 << 16),
+    "br": (lambda _head: _Brotli(), 64),
+    "zstd": (lambda _head: zstandard.ZstdDecompressor().decompressobj(), 1 << 11),
+}
+
+
+def read_body(chunks: list[Chunk], content_encoding: str | None) -> Body:
+    pieces = [chunk.base64 or chunk.text.encode() for chunk in chunks]  # `Chunk.data`, less a call a chunk
+    ends = np.fromiter(map(len, pieces), np.int64, len(pieces)).cumsum()
+    body = Body(b"".join(pieces), ends, _times(chunks))
+    declared = content_encoding.lower().split(",") if content_encoding else ()
+    codings = [coding for coding in map(str.strip, declared) if coding in _CODINGS][-_MOST_CODINGS:]
+    for coding in reversed(codings):
+        body.encoding = coding
+        _decompress(body, coding)
+    if body.data.startswith(_GZIP_MAGIC):
+        body.corrupt = "The body is gzip data, and Content-Encoding does not say so."
+        _truncate(body, 0)
+    _enforce_limits(body)
+    return body
+
+
+def _times(chunks: list[Chunk]) -> Floats | None:
+    times = np.fromiter([chunk.t for chunk in chunks], np.float64, len(chunks))
+    times = np.maximum.accumulate(times)  # a clock never runs backwards, and one unknown time spreads
+    return None if len(times) and np.isnan(times[-1]) else times
+
+
+def _decompress(body: Body, coding: str) -> None:
+    start_member, slice_bytes = _CODINGS[coding]
+    source, output, ends = body.data, bytearray(), []
+    decompressor: _Decompressor | None = None
+    position = 0
+    try:
+        for chunk_end in body.chunk_ends.tolist():
+            while position < chunk_end and len(output) <= limits.BODY_BYTES:
+                piece = bytes(source[position : min(position + slice_bytes, chunk_end)])
+                decompressor = decompressor or start_member(piece)
+                output += decompressor.decompress(piece)
+                position += len(piece)
+                if decompressor.eof:
+                    position -= len(decompressor.unused_data)
+                    decompressor = None
+            ends.append(len(output))
+        body.unfinished |= decompressor is not None and position == len(source)
+    except _CORRUPT as error:
+        body.corrupt = f"The body is declared as {coding} and does not decode: {error}."
+        ends += [len(output)] * (len(body.chunk_ends) - len(ends))
+    body.data, body.chunk_ends = output, np.array(ends, np.int64)
+    _enforce_size(body)
+
+
+def _enforce_size(body: Body) -> None:
+    if len(body.data) > limits.BODY_BYTES:
+        body.oversized = f"The decoded body is larger than {limits.BODY_BYTES // limits.MIB} MiB."
+        _truncate(body, limits.BODY_BYTES)
+
+
+def _enforce_limits(body: Body) -> None:
+    _enforce_size(body)
+    if len(body.data) <= limits.BODY_LINES:
+        return
+    lines = 0
+    for start in range(0, len(body.data), limits.MIB):
+        lines += max(body.data.count(line_end, start, start + limits.MIB) for line_end in b"\n\r")
+        if lines > limits.BODY_LINES:
+            body.oversized = f"The decoded body has more than {limits.BODY_LINES:,} lines."
+            _truncate(body, start)
+            return
+
+
+def _truncate(body: Body, size: int) -> None:
+    if isinstance(body.data, bytearray):
+        del body.data[size:]  # in place: a copy could be half a gigabyte
+    else:
+        body.data = body.data[:size]
+    body.chunk_ends = np.minimum(body.chunk_ends, size)

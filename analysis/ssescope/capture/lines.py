@@ -1,0 +1,118 @@
+"""A capture's lines, decoded in bulk. A line that cannot be read costs only itself."""
+
+import codecs
+import re
+import sys
+import zlib
+from collections.abc import Iterator, Sequence
+from gzip import BadGzipFile
+from io import BufferedIOBase
+from typing import get_args
+
+import msgspec
+import numpy as np
+
+from ssescope import limits
+from ssescope.capture.records import Chunk, Hole, Record
+from ssescope.findings import FileFindings
+from ssescope.lenient import DECODE_ERRORS, json_values, salvage
+
+BROKEN_GZIP = (EOFError, BadGzipFile, zlib.error)
+
+_BLOCK_BYTES = 1 << 17
+_decoder = msgspec.json.Decoder(Record)
+_RECORD_TYPES = {record_type.__name__.lower(): record_type for record_type in get_args(Record)}
+_STREAM_ID = re.compile(rb'"stream":\s*"([^"\\]{1,200})"')
+_HEADER_START = re.compile(rb'\{"type":\s*"header"')
+_PADDING = b" \t\r\0" + codecs.BOM_UTF8
+
+
+class LineReader:
+    """Reads records from a file, or from the lines that start in its next `size` bytes."""
+
+    def __init__(self, findings: FileFindings) -> None:
+        self.findings = findings
+        self.lines = 0  # read so far
+
+    def read(self, file: BufferedIOBase, size: int = sys.maxsize) -> Iterator[Sequence[Record | Hole]]:
+        block = b""
+        try:
+            while size > 0 and (block := file.read1(min(size, _BLOCK_BYTES))):
+                if not block.endswith(b"\n"):
+                    block += file.readline(limits.LINE_BYTES + 1)
+                size -= len(block)
+                last_line = block.rfind(b"\n", 0, -1) + 1
+                if len(block) - last_line <= limits.LINE_BYTES:
+                    yield self.decode(block)
+                else:
+                    yield [*self.decode(block[:last_line]), *self._oversized(block[last_line:])]
+                    size -= 0 if block.endswith(b"\n") else skip_line(file)
+                block = b""
+        except BROKEN_GZIP as error:
+            yield self.decode(block[: block.rfind(b"\n") + 1])
+            self.findings.add("damaged-gzip", f"The compressed data breaks off: {error}.", self.lines + 1)
+
+    def decode(self, block: bytes) -> Sequence[Record | Hole]:
+        """The records of some whole lines."""
+        records: Sequence[Record | Hole]
+        try:
+            records = _decoder.decode_lines(block)
+        except DECODE_ERRORS:
+            lines = enumerate(block.split(b"\n"), self.lines + 1)
+            records = [record for number, line in lines for record in self._decode_line(line, number)]
+        self.lines += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
+        return records
+
+    def _decode_line(self, line: bytes, number: int) -> list[Record | Hole]:
+        try:
+            return _decoder.decode_lines(line)
+        except DECODE_ERRORS:
+            line = line.strip(_PADDING)
+        # `cat` joins a file's first line to the torn or unterminated last line of the one before.
+        if joined := _HEADER_START.search(line, 1):
+            return self._salvage(line[: joined.start()], number) + self._salvage(line[joined.start() :], number)
+        return self._salvage(line, number)
+
+    def _salvage(self, line: bytes, number: int) -> list[Record | Hole]:
+        line = line.strip(_PADDING)
+        match json_values(line):
+            case [] if not line:
+                return []
+            case [{"type": str(kind)}] if kind not in _RECORD_TYPES:
+                return []
+            case [{"type": "chunk"}]:  # part of a chunk would pass for the server's own bytes
+                try:
+                    return [msgspec.json.decode(line, type=Chunk)]
+                except DECODE_ERRORS as error:
+                    seen = f"The chunk is not valid ({error})."
+            case [{"type": str(kind)} as fields]:
+                if record := salvage(fields, _RECORD_TYPES[kind]):
+                    return [record]
+                seen = f"The {kind} record lacks a field that it needs."
+            case []:
+                seen = "The line is torn or is not JSON."
+            case _:
+                seen = "The line is not a capture record."
+        self.findings.add("damaged-line", seen, number)
+        return _holes(line, oversized=False)
+
+    def _oversized(self, line: bytes) -> list[Record | Hole]:
+        self.lines += 1
+        seen = f"The line is longer than {limits.LINE_BYTES // limits.MIB} MiB."
+        self.findings.add("limit-exceeded", seen, self.lines)
+        return _holes(line, oversized=True)
+
+
+def skip_line(file: BufferedIOBase) -> int:
+    """Pass over the rest of a line of any length; returns how many bytes that was."""
+    skipped = 0
+    while piece := file.readline(_BLOCK_BYTES):
+        skipped += len(piece)
+        if piece.endswith(b"\n"):
+            break
+    return skipped
+
+
+def _holes(line: bytes, oversized: bool) -> list[Record | Hole]:
+    named = _STREAM_ID.search(line)
+    return [Hole(named[1].decode(errors="replace"), oversized)] if named else []
