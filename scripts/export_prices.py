@@ -69,7 +69,7 @@ def rates_of(provider: types.Provider, model: types.ModelInfo) -> Iterator[Rates
     changes = {date.min, *map(start_of, model.prices if isinstance(model.prices, list) else ())}
     yield from rates_on_tier(provider, model, STANDARD, {}, changes)
 
-    variants = [variant for variant in model.price_variants or () if variant.prices.input_mtok is not None]
+    variants = [variant for variant in model.price_variants or () if "default" not in variant.when.values()]
     for ((key, tier),) in sorted({tuple(variant.when.items()) for variant in variants}):
         starts = {start_of(variant) for variant in variants if variant.when == {key: tier}}
         days = {day for day in changes | starts if day >= min(starts)}
