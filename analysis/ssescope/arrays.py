@@ -5,3 +5,6 @@ from numpy.typing import NDArray
 
 Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
+
+NO_INTS: Ints = np.empty(0, np.int64)
+NO_FLOATS: Floats = np.empty(0, np.float64)

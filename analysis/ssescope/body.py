@@ -27,12 +27,6 @@ class Body(Struct):
     unfinished: bool = False  # the compressed data lacks its end
     oversized: str | None = None  # which limit ended the reading
 
-    def times_at(self, ends: Ints) -> Floats | None:
-        """The time of the chunk that completed the bytes before each offset."""
-        if self.chunk_times is None:
-            return None
-        return self.chunk_times[self.chunk_ends.searchsorted(ends)]
-
 
 class _Decompressor(Protocol):
     @property

@@ -44,8 +44,8 @@ class Findings(dict[str, Finding]):
 class FileFindings:
     """One file's own faults, each with its line. Past a hundred, the last one counts the rest."""
 
-    def __init__(self, file: str) -> None:
-        self.file = file
+    def __init__(self, path: str) -> None:
+        self.file = path.encode(errors="replace").decode()  # a file's name need not be Unicode
         self.found: list[FileFinding] = []
 
     def add(self, code: str, seen: str, line: int | None = None) -> None:

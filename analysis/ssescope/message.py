@@ -67,4 +67,6 @@ class Message(Struct):
     @property
     def tool_calls(self) -> list[ToolCall]:
         """The calls that the client must run."""
-        return [ToolCall(part.id, part.name, part.input, part.text) for part in self.answer_parts("tool_call")]
+        return [
+            ToolCall(part.id, part.name, part.input, part.text) for part in self.answer_parts("tool_call")
+        ]

@@ -84,6 +84,7 @@ class StreamResult(Struct, kw_only=True):
     id: str
     label: str | None
     started_at: str | None  # ISO 8601 in UTC, to the millisecond, so text order is time order
+    ended_at: str | None
     host: str | None
     path: str | None
     dialect: DialectName
@@ -95,13 +96,14 @@ class StreamResult(Struct, kw_only=True):
     request_sha256: str | None
     status: int | None
     outcome: Outcome
+    end_reason: str | None  # of the transport alone
     stop_reason: str | None
     events: int
     usage: Usage | None
     usage_is_lower_bound: bool
     cost_usd: float | None
     stated_cost_usd: float | None  # what a gateway says it charged
-    retry_of: str | None = None
+    retry_of: str | None = None  # the id of the unfinished attempt that this one repeats
     timing: Timing | None
     buffering: Buffering | None  # None unless `streaming`
     findings: list[Finding]

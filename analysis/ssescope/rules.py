@@ -1,7 +1,10 @@
 """Every finding's code, severity and explanation. `ssescope explain` and `docs/rules.md` come from here."""
 
+import difflib
+
 from msgspec import Struct
 
+from ssescope.errors import SsescopeError
 from ssescope.results import Severity
 
 
@@ -61,7 +64,7 @@ _TRANSPORT = [
     Rule(
         "stall",
         "warning",
-        meaning="No bytes at all arrive for the stall tolerance (30 s unless `--stall-after` says otherwise). "
+        meaning="No bytes at all arrive for the stall tolerance (30 s, or `--stall-after`). "
         "The recorder's own pauses are not counted.",
         effect="Idle timeouts may end such a call.",
         cause="A stuck origin, long silent reasoning, or a relay that buffers.",
@@ -405,3 +408,11 @@ RULE_GROUPS = {
     "The input itself": _INPUT,
 }
 RULES = {rule.code: rule for group in RULE_GROUPS.values() for rule in group}
+
+
+def rule_named(code: str) -> Rule:
+    if code not in RULES:
+        guesses = difflib.get_close_matches(code, RULES)
+        hint = f"did you mean {' or '.join(guesses)}?" if guesses else "`ssescope explain` lists them"
+        raise SsescopeError(f"no rule is named {code!r}; {hint}")
+    return RULES[code]

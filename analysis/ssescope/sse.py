@@ -12,7 +12,7 @@ import numpy as np
 from msgspec import Struct, field
 
 from ssescope import limits
-from ssescope.arrays import Ints
+from ssescope.arrays import NO_INTS, Ints
 
 _LF, _CR = b"\n\r"
 # Nearly every block is one data line, named or not. The last group takes any other, for `_read_lines`.
@@ -20,7 +20,6 @@ _BLOCK = re.compile(rb"\n*+(?:(?:event: ?+(.*+)\n|)data: ?+(.*+)\n\n|((?s:.+?))\
 # A line end and the first byte of another. Any LF after the second is a blank line that does nothing.
 _BLANK_LINES = (b"\n\n", b"\n\r", b"\r\r")
 _BLANK_LINE = re.compile(b"|".join(_BLANK_LINES))
-_NO_OFFSETS = np.empty(0, np.int64)
 
 
 class Event(Struct, frozen=True):
@@ -46,8 +45,8 @@ class Events(Struct):
     names: list[bytes | None] = []
     data: list[bytes] = []
     ids: list[bytes] = []
-    offsets: Ints = field(default_factory=lambda: _NO_OFFSETS)
-    ends: Ints = field(default_factory=lambda: _NO_OFFSETS)
+    offsets: Ints = field(default_factory=lambda: NO_INTS)
+    ends: Ints = field(default_factory=lambda: NO_INTS)
     comment_ends: list[int] = []  # of each block that holds a comment
     strays: list[Stray] = []
     oversized: list[int] = []  # offsets of the blocks skipped for their size
@@ -72,16 +71,16 @@ class Parser:
         self._tail = bytearray()
         self._offset = 0  # of the tail's first byte
         self._last_id = b""
-        self._skipping = False
+        self.skipping = False  # inside an event that is past the size limit
 
     def feed(self, data: bytes | bytearray | memoryview) -> Events:
         """The events that `data` completes."""
         tail = self._tail
         unsearched = max(len(tail) - 1, 0)
         tail += data
-        if self._skipping:
+        if self.skipping:
             blank_line = _BLANK_LINE.search(tail)
-            self._skipping = blank_line is None
+            self.skipping = blank_line is None
             self._discard(blank_line.end() if blank_line else len(tail) - 1)
             unsearched = 0
         patterns = _BLANK_LINES if tail.find(_CR, unsearched) >= 0 else _BLANK_LINES[:1]
@@ -89,13 +88,18 @@ class Parser:
         events = self._take(last_blank_line + 2) if last_blank_line >= 0 else Events()
         if len(tail) > self._max_event_bytes:
             events.oversized.append(self._offset + (tail[0] in (_LF, _CR)))
-            self._skipping = True
+            self.skipping = True
             self._discard(len(tail) - 1)
         return events
 
+    @property
+    def pending(self) -> int:
+        """How many bytes are held back."""
+        return len(self._tail)
+
     def unfinished(self) -> Events:
         """What a blank line would dispatch now. At the body's end, the standard discards this."""
-        if self._skipping or not self._tail:
+        if self.skipping or not self._tail:
             return Events()
         events = _parse(bytes(self._tail) + b"\r\r", self._offset, self._last_id, self._max_event_bytes)
         events.ends = np.minimum(events.ends, self._offset + len(self._tail))

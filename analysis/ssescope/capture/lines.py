@@ -63,14 +63,16 @@ class LineReader:
         self.lines += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
         return records
 
-    def _decode_line(self, line: bytes, number: int) -> list[Record | Hole]:
+    def _decode_line(self, line: bytes, number: int) -> Sequence[Record | Hole]:
         try:
             return _decoder.decode_lines(line)
         except DECODE_ERRORS:
             line = line.strip(_PADDING)
         # `cat` joins a file's first line to the torn or unterminated last line of the one before.
         if joined := _HEADER_START.search(line, 1):
-            return self._salvage(line[: joined.start()], number) + self._salvage(line[joined.start() :], number)
+            return self._salvage(line[: joined.start()], number) + self._salvage(
+                line[joined.start() :], number
+            )
         return self._salvage(line, number)
 
     def _salvage(self, line: bytes, number: int) -> list[Record | Hole]:

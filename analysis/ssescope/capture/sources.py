@@ -2,7 +2,7 @@
 
 import gzip
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from io import BufferedReader
 from pathlib import Path
@@ -17,10 +17,19 @@ STANDARD_INPUT = "-"
 _GZIP_MAGIC = b"\x1f\x8b"
 
 
-def read_streams(path: str, findings: FileFindings | None = None) -> Iterator[RecordedStream]:
-    """A file's streams in the order of their ends. Faults of the file itself go to `findings`."""
-    with _opened(path) as file:
-        yield from assemble(path, LineReader(findings or FileFindings(path)).read(file))
+def read_streams(
+    path: str, findings: FileFindings | None = None, on_progress: Callable[[int], None] | None = None
+) -> Iterator[RecordedStream]:
+    """A file's streams in the order of their ends. Faults of the file itself go to `findings`.
+
+    `on_progress` is told how many of the file's bytes have been read.
+    """
+    findings = findings or FileFindings(path)
+    with _opened(path) as (stored, file):
+        for stream in assemble(findings.file, LineReader(findings).read(file)):
+            if on_progress and stored.seekable():
+                on_progress(stored.tell())
+            yield stream
 
 
 def check_readable(path: str) -> None:
@@ -39,10 +48,11 @@ def is_splittable(path: str) -> bool:
 
 
 @contextmanager
-def _opened(path: str) -> Iterator[BufferedReader]:
+def _opened(path: str) -> Iterator[tuple[BufferedReader, BufferedReader]]:
+    """The file as it is stored, and its content."""
     with ExitStack() as stack:
         try:
-            file = cast(
+            stored = file = cast(
                 BufferedReader,
                 sys.stdin.buffer if path == STANDARD_INPUT else stack.enter_context(Path(path).open("rb")),
             )
@@ -50,4 +60,4 @@ def _opened(path: str) -> Iterator[BufferedReader]:
             raise SsescopeError(f"{path}: {error.strerror}") from error
         if file.peek(2).startswith(_GZIP_MAGIC):
             file = cast(BufferedReader, stack.enter_context(gzip.GzipFile(fileobj=file)))
-        yield file
+        yield stored, file

@@ -1,0 +1,3 @@
+from ssescope.cli.main import ssescope
+
+ssescope()

@@ -1,0 +1,103 @@
+"""Checks on how a call was answered, how long it waited and how it ended."""
+
+import numpy as np
+
+from ssescope.capture.streams import RecordedStream
+from ssescope.checks.framing import error_in
+from ssescope.findings import Findings, clip
+from ssescope.measure.timeline import Timeline
+from ssescope.results import Outcome
+
+FAILURES = frozenset({"error-event", "unframed-error", "not-a-stream", "http-error", "no-response"})
+NOT_CHECKED_FURTHER = frozenset({"not-a-stream", "http-error"})
+_NOT_THE_SERVERS_DOING = (None, "shutdown", "client_closed")
+# Losing some bytes of the capture cannot cause these. It could cause any other.
+_CERTAIN_DESPITE_HOLES = frozenset(
+    {"http-error", "error-event", "wrong-content-type", "token-limit-reached", "limit-exceeded"}
+    | {"recording-stopped", "client-cancelled"}
+)
+
+
+def check_response(stream: RecordedStream, body: bytes | bytearray, findings: Findings) -> None:
+    """Reports a call that got no answer, or a status that is not 2xx."""
+    if stream.status is not None and not 200 <= stream.status < 300:
+        error = error_in(body)
+        seen = f"The status is {stream.status}" + (f" ({error})." if error else ".")
+        findings.add("http-error", seen, offset=0 if body else None)
+    elif not stream.response and not stream.chunks and stream.end_reason not in _NOT_THE_SERVERS_DOING:
+        findings.add("no-response", f"The call ended with no response{_transport_error(stream)}.")
+
+
+def outcome_of(failed: bool, truncated: bool, finished: bool, end_reason: str | None) -> Outcome:
+    """Content outranks the transport: SDKs hang up on an error event, and on `[DONE]`."""
+    if failed:
+        return "failed"
+    if truncated:
+        return "truncated"
+    if finished:
+        return "complete"
+    return "cancelled" if end_reason == "client_closed" else "incomplete"
+
+
+def report_early_end(
+    stream: RecordedStream, events: int, size: int, cut_at: int | None, ending: str, findings: Findings
+) -> None:
+    """For a stream that neither failed nor finished. `cut_at` is where its unfinished event starts."""
+    after = f"after {events:,} event{'s' * (events != 1)}"
+    if stream.end_reason in (None, "shutdown"):
+        code, seen = "recording-stopped", f"The recording stops {after}."
+    elif stream.end_reason == "client_closed":
+        code, seen = "client-cancelled", f"The client hung up {after}."
+    elif stream.end_reason != "complete":
+        code, seen = "connection-dropped", f"The connection broke {after}{_transport_error(stream)}."
+    elif "undecodable-body" in findings:
+        return
+    elif cut_at is not None:
+        findings.add(
+            "cut-mid-event", f"The response ends normally inside event {events + 1:,}.", offset=cut_at
+        )
+        return
+    else:
+        code, seen = "missing-terminal-event", f"The response ends normally {after}, without {ending}."
+    findings.add(code, seen, events or None, offset=None if events else size)
+
+
+def _transport_error(stream: RecordedStream) -> str:
+    return f" ({clip(stream.end.error, 120).rstrip('.')})" if stream.end and stream.end.error else ""
+
+
+def check_waits(timeline: Timeline, pings: list[int], tolerance: float, findings: Findings) -> None:
+    """Tells a stalled stream, where no bytes come, from a slow one, where only pings do."""
+    if timeline.span < tolerance:
+        return
+    silences = timeline.long_gaps(timeline.signs_of_life, tolerance)
+    for start, end in silences:
+        seen = f"No bytes came {_interval(timeline, start, end)}."
+        findings.add("stall", seen, timeline.first_event_after(start))
+    if timeline.parts is None:  # a stream of notifications may idle on pings for as long as it likes
+        return
+    is_ping = np.zeros(len(timeline.event_times), bool)
+    is_ping[np.array(pings, np.int64) - 1] = True
+    keep_alives = np.sort(np.concatenate([timeline.event_times[is_ping], timeline.comment_times]))
+    stall_starts = np.array([start for start, _ in silences])
+    for start, end in timeline.long_gaps(timeline.until_settled(timeline.event_times[~is_ping]), tolerance):
+        count = keep_alives.searchsorted(end) - keep_alives.searchsorted(start, "right")
+        if count and stall_starts.searchsorted(start) == stall_starts.searchsorted(end):
+            seen = f"Only pings came {_interval(timeline, start, end)}."
+            findings.add("ping-only-wait", seen, timeline.first_event_after(start))
+
+
+def _interval(timeline: Timeline, start: float, end: float) -> str:
+    return f"for {end - start:.1f} s, from {start - timeline.origin:.1f} s into the call"
+
+
+def excuse_holes(stream: RecordedStream, findings: Findings) -> None:
+    """Nobody is blamed for what a damaged line of the capture could explain."""
+    if any(hole.oversized for hole in stream.holes):
+        findings.add("limit-exceeded", "A line of this stream in the capture is too long.")
+    doubtful = sorted(findings.keys() - _CERTAIN_DESPITE_HOLES)
+    for code in doubtful:
+        del findings[code]
+    if doubtful and "limit-exceeded" not in findings:
+        seen = f"A line of this stream in the capture is damaged, which may explain {', '.join(doubtful)}."
+        findings.add("damaged-line", seen)

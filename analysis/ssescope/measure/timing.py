@@ -1,0 +1,74 @@
+"""One stream's timing figures."""
+
+from collections.abc import Sequence
+
+from ssescope.arrays import Floats
+from ssescope.measure.timeline import Timeline
+from ssescope.message import Message
+from ssescope.results import Buffering, Timing
+
+_SHORTEST_SPAN_S = 0.02  # content that arrives within this says nothing about the model's pace
+
+
+def percentile(ordered: Floats | Sequence[float], share: float) -> float:
+    """numpy's default percentile of sorted values, without the 50 µs that its call takes."""
+    position = share * (len(ordered) - 1)
+    below = int(position)
+    low, high = float(ordered[below]), float(ordered[min(below + 1, len(ordered) - 1)])
+    return low + (high - low) * (position - below)
+
+
+def _seconds(value: float) -> float:
+    return round(float(value), 6)  # a Unix time in a float is no finer
+
+
+def measure_call(timeline: Timeline) -> Timing:
+    """All that a call that was not streamed can tell."""
+    timing = Timing()
+    if (start := timeline.requested) is not None:
+        if timeline.answered is not None:
+            timing.headers_s = _seconds(timeline.answered - start)
+        if len(timeline.chunk_times):
+            timing.duration_s = _seconds(timeline.chunk_times[-1] - start)
+    return timing
+
+
+def measure_stream(timeline: Timeline, message: Message, buffering: Buffering, finished: bool) -> Timing:
+    timing, content, life = Timing(), timeline.content_times, timeline.signs_of_life
+    if (start := timeline.requested) is not None:
+        if timeline.answered is not None:
+            timing.headers_s = _seconds(timeline.answered - start)
+        if len(timeline.event_times):
+            timing.duration_s = _seconds(timeline.event_times[-1] - start)
+        if len(content):
+            timing.ttft_s, timing.last_token_s = _seconds(content[0] - start), _seconds(content[-1] - start)
+            if firsts := [part.events[0] for part in message.parts if part.kind == "text" and part.events]:
+                timing.first_text_s = _seconds(timeline.event_times[min(firsts) - 1] - start)
+    if life[-1] > life[0]:
+        timing.silence_max_s = _seconds((life[1:] - life[:-1]).max())
+    if len(content) > 1:
+        gaps = content[1:] - content[:-1]
+        gaps.sort()
+        timing.gap_p50_s = _seconds(percentile(gaps, 0.50))
+        timing.gap_p95_s = _seconds(percentile(gaps, 0.95))
+        timing.gap_p99_s = _seconds(percentile(gaps, 0.99))
+        timing.gap_max_s = _seconds(gaps[-1])
+        span = float(content[-1] - content[0])
+        tokens = _streamed_tokens(message) if finished else None
+        if tokens and tokens > 1 and span >= _SHORTEST_SPAN_S and buffering.cause is None:
+            timing.tokens_per_s = round((tokens - 1) / span, 3)
+            timing.inter_token_s = _seconds(span / (tokens - 1))
+    return timing
+
+
+def _streamed_tokens(message: Message) -> int | None:
+    """The output count, if it is the count of what was streamed: not where reasoning is hidden."""
+    if len(message.bill.items) != 1:
+        return None
+    usage = message.bill.items[0].usage
+    thoughts = [part for part in message.parts if part.kind == "reasoning"]
+    if usage.reasoning is None:
+        hidden = not all(part.pieces for part in thoughts)
+    else:  # a token is two characters at least, in the languages that models reason in; less is a summary
+        hidden = sum(len(part.text) for part in thoughts) < 2 * usage.reasoning
+    return None if hidden else usage.output

@@ -1,0 +1,136 @@
+"""A recorded stream in, its result out."""
+
+import math
+
+from msgspec import Struct, field
+
+from ssescope.capture.streams import RecordedStream
+from ssescope.checks import transport
+from ssescope.clock import iso_time
+from ssescope.dialects import PlainSse
+from ssescope.dialects.base import Dollars
+from ssescope.lenient import salvage
+from ssescope.measure import timing
+from ssescope.measure.buffering import judge
+from ssescope.measure.prices import PriceList
+from ssescope.measure.timeline import Timeline
+from ssescope.message import Message
+from ssescope.reading import Reading
+from ssescope.results import Buffering, StreamResult, Timing
+
+_REQUEST_ID_HEADERS = ("request-id", "x-request-id", "apim-request-id", "x-amzn-requestid")
+_STATED_COST_HEADER = "x-litellm-response-cost"
+
+
+class Options(Struct, frozen=True, kw_only=True):
+    stall_after_s: float = 30.0
+    ignore: frozenset[str] = frozenset()  # rule codes
+    prices: PriceList = field(default_factory=PriceList.load)
+    since: float | None = None  # Unix time; selects streams by their start
+    until: float | None = None
+
+    def selects(self, stream: RecordedStream) -> bool:
+        if self.since is None and self.until is None:
+            return True
+        started = stream.started
+        return started is not None and (self.since or -math.inf) <= started < (self.until or math.inf)
+
+
+class Analysis(Struct):
+    """A result with all that it was drawn from. It holds the whole body, so keep few at a time."""
+
+    result: StreamResult
+    reading: Reading
+    timeline: Timeline | None  # None if the input has no times
+
+    @property
+    def stream(self) -> RecordedStream:
+        return self.reading.stream
+
+    @property
+    def message(self) -> Message:
+        return self.reading.reader.message
+
+
+def analyze_stream(stream: RecordedStream, options: Options) -> Analysis:
+    reading = Reading(stream)
+    timeline = _timeline(reading)
+    times, buffering = _measure(reading, timeline, options)
+    if stream.holes:
+        transport.excuse_holes(stream, reading.findings)
+    reading.locate_findings()
+    findings = [f for f in reading.findings.values() if f.code not in options.ignore and reading.streaming]
+    findings.sort(key=lambda finding: math.inf if finding.offset is None else finding.offset)
+
+    reader, started = reading.reader, stream.started
+    message, usage = reader.message, reader.message.bill.usage
+    requested_model = _requested_model(stream)
+    result = StreamResult(
+        file=stream.file,
+        id=stream.id,
+        label=stream.run.label if stream.run else None,
+        started_at=None if started is None else iso_time(started),
+        ended_at=iso_time(stream.end.t) if stream.end and stream.end.t is not None else None,
+        host=stream.url.netloc.rpartition("@")[2].lower() or None,
+        path=stream.url.path or None,
+        dialect=reader.name,
+        streaming=reading.streaming,
+        model=message.model or None,
+        requested_model=requested_model,
+        request_id=next(filter(None, map(reading.headers.get, _REQUEST_ID_HEADERS)), None),
+        message_id=message.id or None,
+        request_sha256=stream.request.body_sha256 if stream.request else None,
+        status=stream.status,
+        outcome=reading.outcome,
+        end_reason=stream.end_reason,
+        stop_reason=message.stop_reason,
+        events=reader.events,
+        usage=usage,
+        usage_is_lower_bound=usage is not None and reader.terminal is None,
+        cost_usd=options.prices.cost(message.bill, message.model or requested_model, started),
+        stated_cost_usd=_stated_cost(reading),
+        timing=times,
+        buffering=buffering,
+        findings=findings,
+    )
+    return Analysis(result, reading, timeline)
+
+
+def _timeline(reading: Reading) -> Timeline | None:
+    stream, body, reader = reading.stream, reading.body, reading.reader
+    if body.chunk_times is None or stream.started is None:
+        return None
+    parts = None if isinstance(reader, PlainSse) else reader.message.parts
+    return Timeline(
+        stream, body, body.chunk_times, reading.event_ends, reading.comment_ends, parts, reader.terminal
+    )
+
+
+def _measure(
+    reading: Reading, timeline: Timeline | None, options: Options
+) -> tuple[Timing | None, Buffering | None]:
+    if not reading.streaming:
+        return timing.measure_call(timeline) if timeline else None, None
+    buffering = judge(reading, timeline)
+    if timeline is None:
+        return None, buffering
+    reader = reading.reader
+    times = timing.measure_stream(timeline, reader.message, buffering, reader.terminal is not None)
+    if transport.NOT_CHECKED_FURTHER.isdisjoint(reading.findings):
+        transport.check_waits(timeline, reader.pings, options.stall_after_s, reading.findings)
+    return times, buffering
+
+
+def _requested_model(stream: RecordedStream) -> str | None:
+    if isinstance(model := stream.params.get("model"), str):
+        return model
+    _, named, rest = stream.url.path.rpartition("/models/")  # Gemini and Vertex name it in the path
+    return rest.partition(":")[0] if named else None
+
+
+def _stated_cost(reading: Reading) -> float | None:
+    stated = reading.reader.message.bill.stated_cost_usd
+    if stated is None and _STATED_COST_HEADER in reading.headers:
+        # A stream's headers leave before its cost is known, and say 0.
+        return salvage(reading.headers[_STATED_COST_HEADER], Dollars) or None
+    return stated

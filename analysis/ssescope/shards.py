@@ -1,0 +1,88 @@
+"""The work that one worker does: a byte range of a plain capture, or a whole file of any other kind."""
+
+import itertools
+import math
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from ssescope import limits
+from ssescope.capture.lines import LineReader, skip_line
+from ssescope.capture.records import Header, Lag
+from ssescope.capture.sources import is_splittable, read_streams
+from ssescope.capture.streams import Gatherer, RecordedStream
+from ssescope.findings import FileFindings
+from ssescope.pipeline import Analysis, Options, analyze_stream
+from ssescope.results import FileFinding
+
+Extract = Callable[[Analysis], Any]
+
+# Streams that cross an edge are analyzed by the parent, so shards are as large as flat memory allows.
+SHARD_BYTES = 32 * limits.MIB
+
+
+class Shard(Struct, frozen=True):
+    path: str  # as the user gave it
+    location: str  # absolute, for a worker in another folder
+    start: int
+    stop: int
+    is_whole_file: bool
+
+
+class Analyzed(Struct):
+    """A stream that the shard saw from its request to its end."""
+
+    id: str
+    result: bytes | None  # as JSON, a third of the objects' size; None if the options leave it out
+    extracted: Any
+    knows_run: bool
+
+
+class Harvest(Struct):
+    entries: list[Analyzed | bytes]  # bytes: the JSON of a piece of a stream, handed back
+    findings: list[FileFinding]  # their lines counted from the shard's start
+    lines: int = 0
+    run: Header | None = None
+    lags: list[Lag] = []
+
+
+def split(path: str, size: int, workers: int) -> list[Shard]:
+    """Equal shards, in a number that keeps all the workers busy to the end."""
+    location = str(Path(path).absolute())
+    if size < SHARD_BYTES // 8 or not is_splittable(path):
+        return [Shard(path, location, 0, size, is_whole_file=True)]
+    count = min(math.ceil(size / SHARD_BYTES / workers) * workers, 16 * size // SHARD_BYTES)
+    edges = [size * index // count for index in range(count + 1)]
+    return [Shard(path, location, start, stop, False) for start, stop in itertools.pairwise(edges)]
+
+
+def harvest(shard: Shard, options: Options, extract: Extract | None) -> Harvest:
+    findings = FileFindings(shard.path)
+
+    def analyzed(stream: RecordedStream) -> Analyzed:
+        if not options.selects(stream):
+            return Analyzed(stream.id, None, None, True)
+        analysis = analyze_stream(stream, options)
+        extracted = extract(analysis) if extract else None
+        return Analyzed(stream.id, msgspec.json.encode(analysis.result), extracted, stream.run is not None)
+
+    if shard.is_whole_file:
+        return Harvest(list(map(analyzed, read_streams(shard.location, findings))), findings.found)
+    reader, gatherer = LineReader(findings), Gatherer(findings.file)
+    entries: list[Analyzed | bytes] = [
+        analyzed(piece) if piece.request and piece.end else msgspec.json.encode(piece)
+        for piece in _pieces(shard, reader, gatherer)
+    ]
+    return Harvest(entries, findings.found, reader.lines, gatherer.run, gatherer.lags)
+
+
+def _pieces(shard: Shard, reader: LineReader, gatherer: Gatherer) -> Iterator[RecordedStream]:
+    """A line belongs to the shard that holds its first byte."""
+    with Path(shard.location).open("rb") as file:
+        if shard.start:
+            file.seek(shard.start - 1)
+            skip_line(file)
+        yield from gatherer.gather(reader.read(file, shard.stop - file.tell()))
