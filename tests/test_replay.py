@@ -170,14 +170,15 @@ def test_the_playlist_is_in_the_order_of_requests(tmp_path):
     records = [("request", "ab"), ("request", "abc"), ("request", "x1"), ("end", "x1"), ("end", "ab")]
     lines = [json.dumps({"type": kind, "stream": name, "t": t}) for t, (kind, name) in enumerate(records)]
     path = tmp_path / "capture.jsonl"
-    path.write_text("\n".join([*lines, '{"type":"chu']))
+    lines.insert(2, '{"type":"chunk","stream":"ab","t":1,"text":"torn')
+    path.write_text("\n".join(lines))
     told = []
 
     def chosen(stream_id):
         return [stream.id for stream in playlist(str(path), stream_id, told.append)]
 
     assert (chosen(None), chosen("ab"), chosen("x")) == (["ab", "abc", "x1"], ["ab"], ["x1"])
-    assert "damaged" in told[0]
+    assert "Stream ab lacks" in told[0]
     for unclear in ("a", "z"):
         with pytest.raises(SsescopeError, match=f"'{unclear}'"):
             chosen(unclear)
@@ -236,10 +237,9 @@ def test_the_openai_sdk_reads_the_samples():
 
 
 def test_the_command_serves_and_logs_no_query():
-    program = "from ssescope.cli.replay import command; command()"
     options = ["--port", "0", "--stream", "3f9a", "--speed", "inf", "--recut", "100"]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    with subprocess.Popen([sys.executable, "-c", program, CAPTURE, *options], **pipes) as server:
+    with subprocess.Popen([sys.executable, "-m", "ssescope", "replay", CAPTURE, *options], **pipes) as server:
         try:
             pieces = http_chunks(int(re.search(r"127\.0\.0\.1:(\d+)", server.stdout.readline())[1]))
             logged = server.stderr.readline()
@@ -248,4 +248,4 @@ def test_the_command_serves_and_logs_no_query():
     body = playlist(CAPTURE, "3f9a", print)[0].raw_body()
     assert b"".join(piece for piece, _ in pieces) == body
     assert len(pieces[0][0]) == 100
-    assert re.fullmatch(rf"POST /any/path: stream .?3f9a1c07.?, {len(body):,} bytes, complete\n", logged)
+    assert logged == f"POST /any/path: stream 3f9a1c07, {len(body):,} bytes, complete\n"

@@ -1,9 +1,10 @@
 """`ssescope replay`."""
 
 from contextlib import suppress
-from functools import partial
 
 import click
+
+from ssescope.views.words import counted, printable
 
 
 @click.command("replay")
@@ -42,12 +43,12 @@ def command(file: str, stream_id: str | None, port: int, speed: float, recut: in
 
     from ssescope.live import replay
 
-    tell = partial(click.echo, err=True)
-    streams = replay.playlist(file, stream_id, tell)
-    what = "1 stream" if len(streams) == 1 else f"{len(streams):,} streams in turn"
+    def tell(news: str) -> None:
+        click.echo(printable(news), err=True)
 
     def announce(url: str) -> None:
-        click.echo(f"Replaying {what} at {url} (Ctrl-C stops it)")
+        click.echo(f"Replaying {counted(len(streams), 'stream')} at {url} (Ctrl-C stops it)")
 
+    streams = replay.playlist(file, stream_id, tell)
     with suppress(KeyboardInterrupt):
         asyncio.run(replay.serve_forever(replay.in_turn(streams, speed, recut, tell), port, announce))

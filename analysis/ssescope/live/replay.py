@@ -7,10 +7,10 @@ from collections.abc import Callable
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
+from ssescope.capture.select import find_streams
 from ssescope.capture.sources import read_streams
 from ssescope.capture.streams import RecordedStream
-from ssescope.errors import SsescopeError, StreamNotFoundError
-from ssescope.findings import FileFindings
+from ssescope.errors import SsescopeError
 from ssescope.live.serving import LOOPBACK, send, serving
 
 Tell = Callable[[str], None]
@@ -18,17 +18,12 @@ Tell = Callable[[str], None]
 
 def playlist(path: str, stream_id: str | None, tell: Tell) -> list[RecordedStream]:
     """A file's streams in the order of their requests, or the one whose id starts with `stream_id`."""
-    findings = FileFindings(path)
-    streams = [stream for stream in read_streams(path, findings) if stream.id.startswith(stream_id or "")]
-    if findings.found:
-        first = findings.found[0]
-        tell(f"{path} is damaged, so a stream may lack bytes: {first.message}")
-    if stream_id:
-        streams = [stream for stream in streams if stream.id == stream_id] or streams
-        if len(streams) != 1:
-            raise StreamNotFoundError(f"{path}: {len(streams) or 'no'} streams match the id {stream_id!r}")
+    streams = find_streams(path, [stream_id]) if stream_id else list(read_streams(path))
     if not streams:
         raise SsescopeError(f"{path}: there is no stream to replay")
+    for stream in streams:
+        if stream.holes:
+            tell(f"Stream {stream.id} lacks some bytes: {path} has a damaged line.")
     return sorted(streams, key=lambda stream: stream.started or 0)
 
 
@@ -41,7 +36,7 @@ def in_turn(streams: list[RecordedStream], speed: float, recut: int | None, tell
         delivery = await send(stream, request, speed, recut)
         ending = "the client hung up" if delivery.hung_up else stream.end_reason or "no end recorded"
         size = sum(len(chunk.data) for chunk in delivery.sent)
-        tell(f"{request.method} {request.rel_url.raw_path}: stream {stream.id!r}, {size:,} bytes, {ending}")
+        tell(f"{request.method} {request.rel_url.raw_path}: stream {stream.id}, {size:,} bytes, {ending}")
         return delivery.response
 
     return answer
