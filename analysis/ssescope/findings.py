@@ -51,6 +51,9 @@ class FileFindings:
     def add(self, code: str, seen: str, line: int | None = None) -> None:
         self.keep(FileFinding(code, RULES[code].severity, _message(code, seen), self.file, line))
 
+    def add_broken_gzip(self, error: Exception, line: int | None = None) -> None:
+        self.add("damaged-gzip", f"The compressed data breaks off ({error}).", line)
+
     def keep(self, finding: FileFinding) -> None:
         if len(self.found) >= _MOST_FILE_FINDINGS and self.found[-1].code == finding.code:
             self.found[-1].count += finding.count

@@ -98,7 +98,8 @@ def analyze_stream(stream: RecordedStream, options: Options) -> Analysis:
 
 def _timeline(reading: Reading) -> Timeline | None:
     stream, body, reader = reading.stream, reading.body, reading.reader
-    if body.chunk_times is None or stream.started is None:
+    answers = (stream.response, *stream.chunks[:1], stream.end)
+    if body.chunk_times is None or not any(record and record.t is not None for record in answers):
         return None
     parts = None if isinstance(reader, PlainSse) else reader.message.parts
     return Timeline(

@@ -396,6 +396,14 @@ _INPUT = [
         cause="An interrupted copy, or a file compressed while it was growing.",
         fix="Copy or compress the original again.",
     ),
+    Rule(
+        "body-not-saved",
+        "info",
+        meaning="An entry of a HAR file has a 2xx response and no body.",
+        effect="Nothing can be said about that stream.",
+        cause="Browsers and mitmproxy often leave out a body that they streamed.",
+        fix="Export the HAR with content, or record the call with `ssescope record`.",
+    ),
 ]
 
 RULE_GROUPS = {

@@ -12,7 +12,7 @@ from msgspec import Struct
 from ssescope import limits
 from ssescope.capture.lines import LineReader, skip_line
 from ssescope.capture.records import Header, Lag
-from ssescope.capture.sources import is_splittable, read_streams
+from ssescope.capture.sources import is_plain_capture, read_streams
 from ssescope.capture.streams import Gatherer, RecordedStream
 from ssescope.findings import FileFindings
 from ssescope.pipeline import Analysis, Options, analyze_stream
@@ -52,7 +52,7 @@ class Harvest(Struct):
 def split(path: str, size: int, workers: int) -> list[Shard]:
     """Equal shards, in a number that keeps all the workers busy to the end."""
     location = str(Path(path).absolute())
-    if size < SHARD_BYTES // 8 or not is_splittable(path):
+    if size < SHARD_BYTES // 8 or not is_plain_capture(path):
         return [Shard(path, location, 0, size, is_whole_file=True)]
     count = min(math.ceil(size / SHARD_BYTES / workers) * workers, 16 * size // SHARD_BYTES)
     edges = [size * index // count for index in range(count + 1)]

@@ -34,10 +34,13 @@ class LineReader:
         self.findings = findings
         self.lines = 0  # read so far
 
-    def read(self, file: BufferedIOBase, size: int = sys.maxsize) -> Iterator[Sequence[Record | Hole]]:
-        block = b""
+    def read(
+        self, file: BufferedIOBase, size: int = sys.maxsize, head: bytes = b""
+    ) -> Iterator[Sequence[Record | Hole]]:
+        """`head` is what has been read of the file already."""
+        block = head
         try:
-            while size > 0 and (block := file.read1(min(size, _BLOCK_BYTES))):
+            while size > 0 and (block := block or file.read1(min(size, _BLOCK_BYTES))):
                 if not block.endswith(b"\n"):
                     block += file.readline(limits.LINE_BYTES + 1)
                 size -= len(block)
@@ -50,7 +53,7 @@ class LineReader:
                 block = b""
         except BROKEN_GZIP as error:
             yield self.decode(block[: block.rfind(b"\n") + 1])
-            self.findings.add("damaged-gzip", f"The compressed data breaks off: {error}.", self.lines + 1)
+            self.findings.add_broken_gzip(error, self.lines + 1)
 
     def decode(self, block: bytes) -> Sequence[Record | Hole]:
         """The records of some whole lines."""

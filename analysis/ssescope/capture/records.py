@@ -46,6 +46,13 @@ class Chunk(_Record):
     text: str = ""
     base64: bytes = b""
 
+    @classmethod
+    def of(cls, stream: str, t: float | None, data: bytes) -> "Chunk":
+        try:
+            return cls(stream, t, text=data.decode())
+        except UnicodeDecodeError:
+            return cls(stream, t, base64=data)
+
     @property
     def data(self) -> bytes:
         return self.base64 or self.text.encode()

@@ -1,19 +1,21 @@
+import signal
 import sys
-from collections.abc import Iterator
+import threading
 from contextlib import nullcontext
-from typing import Any
+from itertools import repeat
 
 import click
 
 from ssescope.cli.options import CommaList, flattened, scan_options
+from ssescope.follow import Follower
 from ssescope.measure.totals import GROUPINGS
 from ssescope.pipeline import Options
-from ssescope.results import StreamResult
+from ssescope.results import FileFinding
 from ssescope.scan import Scan
 from ssescope.views.json_report import JsonReport, message_fields
 from ssescope.views.progress import progress_bar
 from ssescope.views.screen import Screen
-from ssescope.views.terminal import TerminalReport
+from ssescope.views.terminal import TerminalReport, print_stall, print_stream_line
 
 
 @click.command("analyze")
@@ -21,6 +23,7 @@ from ssescope.views.terminal import TerminalReport
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
 @click.option("--messages", is_flag=True, help="Add each answer's text and tool calls.")
 @click.option("--all", "list_all", is_flag=True, help="List every stream of a long capture.")
+@click.option("-f", "--follow", is_flag=True, help="Watch a growing capture, until Ctrl-C.")
 @click.option(
     "--by",
     type=CommaList(GROUPINGS),
@@ -41,6 +44,7 @@ def command(
     as_json: bool,
     messages: bool,
     list_all: bool,
+    follow: bool,
     by: tuple[str, ...],
     fail_on: tuple[str, ...],
     jobs: int | None,
@@ -50,13 +54,33 @@ def command(
 
     FILE is a capture, raw SSE or a HAR file, gzipped or not; - is standard input.
     """
-    scan = Scan(files, options, jobs=jobs)
-    results: Iterator[tuple[StreamResult, dict[str, Any] | None]]
-    results = scan.extract(message_fields) if messages else ((result, None) for result in scan.results())
     report = JsonReport(sys.stdout.buffer, by) if as_json else TerminalReport(Screen(), files, by, list_all)
-    with nullcontext() if as_json and sys.stdout.isatty() else progress_bar(scan):
-        for result, message in results:
-            report.add(result, message)
-    report.close(scan.findings)
-    if any(report.summary.has(condition, scan.findings) for condition in fail_on):
+    if follow:
+        findings = _follow(Follower(files, options), report, messages, options.stall_after_s)
+    else:
+        scan = Scan(files, options, jobs=jobs)
+        with nullcontext() if as_json and sys.stdout.isatty() else progress_bar(scan):
+            for result, message in (
+                scan.extract(message_fields) if messages else zip(scan.results(), repeat(None))
+            ):
+                report.add(result, message)
+        findings = scan.findings
+    report.close(findings)
+    if any(report.summary.has(condition, findings) for condition in fail_on):
         sys.exit(1)
+
+
+def _follow(
+    follower: Follower, report: JsonReport | TerminalReport, messages: bool, stall_after_s: float
+) -> list[FileFinding]:
+    """Until Ctrl-C. With JSON on standard output, the running lines go to standard error."""
+    screen = Screen(sys.stderr if isinstance(report, JsonReport) else sys.stdout)
+    stop = threading.Event()
+    for signal_number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(signal_number, lambda *_: stop.set())
+    for analysis in follower.follow(lambda so_far: print_stall(screen, so_far, stall_after_s), stop.is_set):
+        print_stream_line(screen, analysis.result)
+        report.add(analysis.result, message_fields(analysis) if messages else None)
+        sys.stdout.flush()
+    screen.blank_line()
+    return follower.findings

@@ -20,14 +20,13 @@ class JsonReport:
     def __init__(self, output: BinaryIO, by: tuple[str, ...] = ()) -> None:
         self.summary = Summary(by)
         self._output = output
-        self._before_stream = b"\n"
-        output.write(b'{"streams":[')
+        self._opening = b'{"streams":[\n'  # held back, so that a refused input leaves no half document
 
     def add(self, result: StreamResult, message: dict[str, Any] | None) -> None:
         self.summary.add(result)
         stream = _encode(msgspec.structs.asdict(result) | message if message else result)
-        self._output.write(self._before_stream + stream)
-        self._before_stream = b",\n"
+        self._output.write((self._opening or b",\n") + stream)
+        self._opening = b""
 
     def close(self, findings: list[FileFinding]) -> None:
         summary = self.summary
@@ -37,5 +36,5 @@ class JsonReport:
             "groups": summary.grouped.groups() if summary.grouped else [],
             "totals": summary.tally.totals(),
         }
-        self._output.write(b"],\n" + _encode(rest).removeprefix(b"{") + b"\n")
+        self._output.write(self._opening + b"],\n" + _encode(rest).removeprefix(b"{") + b"\n")
         self._output.flush()

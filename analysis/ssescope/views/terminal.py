@@ -215,6 +215,14 @@ def print_stream_line(screen: Screen, result: StreamResult) -> None:
     screen.line(*[piece for span in spans for piece in ("  ", span)][1:])
 
 
+def print_stall(screen: Screen, so_far: StreamResult, seconds: float) -> None:
+    """For a stream that is silent at this moment."""
+    state = f"after {words.counted(so_far.events, 'event')}" if so_far.status else "and no headers yet"
+    screen.line(
+        (so_far.id, "bold"), "  ", ("stall", STYLES["warning"]), f": no bytes for {seconds:g} s, {state}"
+    )
+
+
 def _verdict(buffering: Buffering, fix: str | None) -> list[Span]:
     return [(words.delivery(buffering), STYLES[buffering.verdict]), f": {buffering.evidence} {fix or ''}"]
 
