@@ -8,7 +8,7 @@ from datetime import UTC, datetime, time, timedelta
 from importlib.metadata import version
 
 import genai_prices
-from export_prices import own_models, spellings, start_of
+from export_prices import ONE_SEARCH_FEE, own_models, spellings, start_of
 from genai_prices import types
 
 from ssescope.billing import Bill, Metered
@@ -97,7 +97,8 @@ def main() -> int:
         for _ in range(CALLS_PER_MODEL):
             name, moment, (words, context) = rng.choice(spelled), random_moment(rng, model), rng.choice(tiers)
             prices = model.get_prices(moment, context)
-            searches = rng.randrange(3) if prices.web_searches_kcount else 0
+            most_searches = 1 if model.id.startswith(ONE_SEARCH_FEE) else 3
+            searches = rng.randint(0, most_searches) if prices.web_searches_kcount else 0
             bill = Bill([random_item(rng, provider.id, prices)], web_searches=searches, **words)
             ours = price_list.cost(bill, name, moment.timestamp())
             if has_tier(model, context, moment):

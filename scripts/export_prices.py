@@ -36,6 +36,8 @@ RATE_NAMES = {
     "output_image_mtok": "output_image",
     "web_searches_kcount": "web_search",
 }
+# The library leaves it to its caller that these are billed by the grounded prompt, not by the query.
+ONE_SEARCH_FEE = "gemini-2."
 SAMPLE_RELEASES = ("-20250101", "-2024-01-01", "-001")
 
 
@@ -87,7 +89,8 @@ def rates_on_tier(
             rates = {name: price_at(price, min_input) for name, price in prices.items()}
             if provider.id == "google":
                 rates = media_at_text_rates(rates) | rates
-            yield Rates(**rates, tier=tier, since=day, min_input=min_input)
+            once = model.id.startswith(ONE_SEARCH_FEE)
+            yield Rates(**rates, one_search_fee=once, tier=tier, since=day, min_input=min_input)
 
 
 def price_at(price: Any, input_tokens: int) -> float:

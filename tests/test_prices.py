@@ -85,6 +85,8 @@ def test_a_call_with_no_time_is_priced_at_the_date_of_the_list():
         ("claude-opus-4-8", {"region": "not_available"}, 5),
         ("claude-opus-4-8", {"region": "us", "web_searches": 3}, 5.5 + 0.03),
         ("claude-opus-4-8", {"region": "moon"}, None),
+        ("gemini-2.5-flash", {"web_searches": 3}, 0.3 + 0.035),
+        ("gemini-3-flash-preview", {"web_searches": 3}, 0.5 + 0.042),
         ("gpt-4", {"web_searches": 1}, None),
     ],
 )

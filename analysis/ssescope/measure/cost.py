@@ -37,6 +37,7 @@ class Rates(Struct, forbid_unknown_fields=True, omit_defaults=True, frozen=True,
     output_audio: Price | None = None
     output_image: Price | None = None
     web_search: Price | None = None  # dollars a thousand searches
+    one_search_fee: bool = False  # a call that searches pays for one search, however many it makes
 
     tier: str = STANDARD
     since: date = date.min
@@ -50,18 +51,18 @@ def cost_of(bill: Bill, rates_by_item: list[list[Rates]], day: date) -> float | 
     if tier is None or region_factor is None or not bill.items:
         return None
     total = 0.0
-    search_rate = None
+    searching = None
     for item, candidates in zip(bill.items, rates_by_item, strict=True):
         priced = _price_item(item, candidates, tier, day)
         if priced is None:
             return None
         rates, micro_dollars = priced
         total += micro_dollars * region_factor / 1e6
-        search_rate = rates.web_search if search_rate is None else search_rate
+        searching = searching or rates
     if bill.web_searches:
-        if search_rate is None or not 0 < bill.web_searches < _MAX_COUNT:
+        if not searching or searching.web_search is None or not 0 < bill.web_searches < _MAX_COUNT:
             return None
-        total += bill.web_searches * search_rate / 1e3
+        total += (1 if searching.one_search_fee else bill.web_searches) * searching.web_search / 1e3
     return total
 
 
