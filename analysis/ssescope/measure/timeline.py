@@ -4,11 +4,14 @@ import itertools
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ssescope.arrays import NO_FLOATS, Floats, Ints
 from ssescope.body import Body
 from ssescope.capture.streams import RecordedStream
 from ssescope.message import Part
+
+_CATCH_UP_S = 0.025  # after a lag, the recorder reads what has piled up on every connection
 
 
 class Timeline:
@@ -71,6 +74,14 @@ class Timeline:
     def lag_within(self, start: float, end: float) -> float:
         """For how much of an interval the recorder itself was blocked."""
         return sum(max(min(lag.t, end) - max(lag.t - lag.seconds, start), 0) for lag in self.lags)
+
+    def in_lag(self, times: Floats) -> NDArray[np.bool_]:
+        """Which of some rising times were stamped late, because the recorder was catching up."""
+        late = np.zeros(len(times), bool)
+        for lag in self.lags:
+            start, stop = times.searchsorted([lag.t - lag.seconds, lag.t + _CATCH_UP_S])
+            late[start:stop] = True
+        return late
 
     def long_gaps(self, times: Floats, seconds: float) -> list[tuple[float, float]]:
         """The intervals between neighbours that last `seconds` or more, the recorder's own lags aside."""

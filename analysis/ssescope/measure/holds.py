@@ -1,0 +1,82 @@
+"""How long a relay held each piece of a stream that was recorded on both of its sides.
+
+Each side is timed from its own request, so the two clocks need not agree. What every piece has in
+common is the network's round trip and the relay's time to pass the request on, which is no holding.
+"""
+
+import numpy as np
+from msgspec import Struct
+
+from ssescope.arrays import NO_FLOATS, Floats
+from ssescope.measure.digest import Channel, Digest, shared_ends
+
+HELD_S = 0.1  # a reader notices text that comes later than this
+SLACK_S = 0.01  # two recorders' timestamps agree no better
+
+
+class Holds(Struct):
+    """For each delta that the origin sent and the client got. Seconds from each side's own request."""
+
+    sent: Floats
+    received: Floats
+    characters: Floats
+    origin_ended: float
+    end_delay: float | None  # between the two sides' last chunks
+
+    @property
+    def delays(self) -> Floats:
+        return self.received - self.sent
+
+    @property
+    def replayed(self) -> bool:
+        """The client's pace is the relay's own: it began once the origin had finished, and took its time."""
+        waits = np.diff(np.sort(self.received))
+        return bool(
+            self.received.min() > self.origin_ended - SLACK_S
+            and np.count_nonzero(waits > SLACK_S / 5) >= 2
+            and np.percentile(self.delays, 95) - self.delays.min() > HELD_S
+            and (self.end_delay or 0) - (self.received.min() - self.origin_ended) > HELD_S / 2
+        )
+
+    @property
+    def transit(self) -> float:
+        """The delay that is not holding: that of whatever passed quickest."""
+        quickest = float(self.delays.min())
+        if self.replayed:
+            return min(quickest, float(self.received.min()) - self.origin_ended)
+        if self.end_delay is None or self.end_delay < -SLACK_S:  # the client's stream ended first
+            return quickest
+        return min(quickest, self.end_delay)
+
+
+def measure_holds(origin: Digest, client: Digest) -> Holds | None:
+    """None if the two have no content in common whose times are known."""
+    matches = [
+        _match(channel, client.channels[name])
+        for name, channel in origin.channels.items()
+        if name in client.channels
+    ]
+    sent, received, characters = np.concatenate([np.empty((3, 0)), *matches], axis=1)
+    if not len(sent):
+        return None
+    end_delay = None
+    if origin.last_chunk_s is not None and client.last_chunk_s is not None:
+        end_delay = client.last_chunk_s - origin.last_chunk_s
+    return Holds(sent, received, characters, origin.last_chunk_s or float(sent.max()), end_delay)
+
+
+def _match(origin: Channel, client: Channel) -> Floats:
+    """Matches deltas by their place in the content, so it does not matter how the relay cut them."""
+    if origin.times is None or client.times is None:
+        return np.array([NO_FLOATS] * 3)
+    places = origin.ends
+    if growth := len(client.text) - len(origin.text):  # only what precedes or follows the change has a place
+        start, end = shared_ends(origin.text, client.text)
+        beyond = len(client.text) + 1
+        places = np.select(
+            [places <= start, places > len(origin.text) - end], [places, places + growth], beyond
+        )
+    received = np.append(client.times, np.nan)[client.ends.searchsorted(places)]
+    columns = np.array([origin.times, received, np.diff(origin.ends, prepend=0)])
+    known: Floats = columns[:, ~np.isnan(origin.times + received)]
+    return known
