@@ -19,7 +19,6 @@ import logging
 import math
 import os
 import re
-import stat
 import sys
 import time
 from collections import Counter
@@ -305,7 +304,9 @@ def should_hold(request: http.Request) -> bool:
     """Whether to read a request whole before connecting, so that it is known even if that fails."""
     length = request.headers.get("content-length", "")
     is_small = length.isdecimal() and int(length) <= HELD_REQUEST_BYTES
-    return is_small and ("json" in request.headers.get("content-type", "") or has_model_path(request))
+    content_type = request.headers.get("content-type", "json").lower()
+    may_be_json = "json" in content_type or "urlencoded" in content_type  # as `curl -d` labels anything
+    return is_small and (may_be_json or has_model_path(request))
 
 
 def tap(message: http.Message, listener: Callable[[bytes], None]) -> None:
@@ -352,21 +353,23 @@ class CaptureFile:
         self._file = open(path, "ab", buffering=0, opener=self._open_private)  # noqa: SIM115
         self._is_torn = False
         self._is_failing = False
-        status = os.fstat(self._file.fileno())
-        self.start = status.st_size
-        if stat.S_ISREG(status.st_mode) and self.start:
+        self.start = self.size()
+        if self.start and path.is_file():
             with path.open("rb") as existing:
                 if existing.read(2) == b"\x1f\x8b":
                     raise OSError("it is gzipped, and cannot be appended to")
                 existing.seek(-1, os.SEEK_END)
                 self._is_torn = existing.read(1) != b"\n"
-        if stat.S_ISREG(status.st_mode):
+        if path.is_file():
             with suppress(PermissionError):  # someone else's file, or a file system without modes
                 path.chmod(0o600)
 
     @staticmethod
     def _open_private(path: str, flags: int) -> int:
         return os.open(path, flags, 0o600)
+
+    def size(self) -> int:
+        return os.fstat(self._file.fileno()).st_size
 
     def write(self, line: bytes) -> None:
         if self._is_torn:
@@ -381,7 +384,8 @@ class CaptureFile:
             self.write(line)
         except OSError as problem:
             if not self._is_failing:
-                report_unwritable(self.path, problem, "Traffic goes on, but is NOT BEING RECORDED.")
+                consequence = "Traffic goes on, but is NOT BEING RECORDED."
+                report(logging.ERROR, f"{unwritable(self.path, problem)} {consequence}")
             self._is_failing = True
         else:
             self._is_failing = False
@@ -392,12 +396,8 @@ class CaptureFile:
             self._file.close()
 
 
-def unwritable(path: object, problem: OSError) -> str:
+def unwritable(path: Path | str, problem: OSError) -> str:
     return f"Cannot write the capture {path}: {problem.strerror or problem}."
-
-
-def report_unwritable(path: object, problem: OSError, consequence: str) -> None:
-    report(logging.ERROR, f"{unwritable(path, problem)} {consequence}")
 
 
 class Capture:
@@ -434,7 +434,7 @@ class Capture:
         file.write(encode(header | {"recorder": RECORDER} | label))
         previous, self._current = self._current, file
         self._close_if_idle(previous)
-        report(logging.INFO, f"Recording to {path}.", event="file", file=str(path), start=file.start)
+        report(logging.INFO, f"Recording to {path}.", event="file", file=str(path))
         return file
 
     def acquire(self) -> CaptureFile:
@@ -443,7 +443,8 @@ class Capture:
         try:
             self.rotate()
         except OSError as problem:
-            report_unwritable(ctx.options.sse_capture, problem, f"Staying with {self._current.path}.")
+            consequence = f"Staying with {self._current.path}."
+            report(logging.ERROR, f"{unwritable(ctx.options.sse_capture, problem)} {consequence}")
         self._open_streams[self._current] += 1
         if not self._timer:
             self._tick()
@@ -507,7 +508,8 @@ class Stream:
             self._write("end", self._capture.now(), {"reason": reason} | ({"error": error} if error else {}))
             message = f"{self._id[:6]} {self._title}: {self._status or 'no response'}, {reason}"
             message = mask(message.encode(errors="replace"), self._secrets).decode()
-            report(logging.INFO, message, event="stream", stream=self._id, file=str(self._file.path))
+            place = {"file": str(self._file.path), "start": self._file.start, "stop": self._file.size()}
+            report(logging.INFO, message, event="stream", stream=self._id, **place)
         self._is_open = False
         self._capture.release(self._file)
 

@@ -56,11 +56,12 @@ class Supervised:
     def server_connect_error(self, data: ServerConnectionHookData) -> None:
         if data.server.address:
             host, port = data.server.address[:2]
-            tell(event="obstacle", message=f"Could not connect to {host}:{port}: {data.server.error}")
+            tell(event="obstacle", message=f"Could not connect to {host}:{port}: {data.server.error}.")
 
     def tls_failed_client(self, data: tls.TlsData) -> None:
         host = data.conn.sni or "a server"
-        tell(event="obstacle", message=f"A client did not accept the recorder's certificate for {host}")
+        remedy = "If it pins certificates or ignores SSL_CERT_FILE, use --upstream URL."
+        tell(event="obstacle", message=f"A client broke off its TLS handshake for {host}. {remedy}")
 
     def websocket_message(self, flow: http.HTTPFlow) -> None:
         assert flow.websocket

@@ -11,7 +11,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from importlib import resources
 from pathlib import Path
-from typing import Any
+from queue import SimpleQueue
+from typing import Any, NamedTuple
 
 from ssescope.errors import SsescopeError
 from ssescope.live.proxies import address_of, existing_proxies
@@ -29,6 +30,15 @@ def _warn(message: str) -> None:
     print(f"ssescope: {message}", file=sys.stderr)
 
 
+class Ended(NamedTuple):
+    """A stream that has ended, and the bytes that this run had added to its file by then."""
+
+    stream: str
+    file: str
+    start: int
+    stop: int
+
+
 @dataclass
 class Recorder:
     """A running recorder, and what it has seen so far."""
@@ -36,8 +46,8 @@ class Recorder:
     ca_bundle: Path  # the usual roots and the recorder's own authority, for its clients to trust
     pid: int
     port: int = 0
-    files: dict[Path, int] = field(default_factory=dict)  # each capture, and where this run begins in it
-    streams: set[str] = field(default_factory=set)  # those that have ended
+    files: list[str] = field(default_factory=list)
+    ended: SimpleQueue[Ended] = field(default_factory=SimpleQueue)
     obstacles: set[str] = field(default_factory=set)  # why requests may not have got through
     requests: int | None = None  # recorded or not; known once it has stopped cleanly
     stopped: threading.Event = field(default_factory=threading.Event)
@@ -61,6 +71,8 @@ def recording(
 
     `settings` are mitmproxy options, each as `name=value`. `warn` is called from another thread.
     """
+    if Path(capture).exists() and not Path(capture).is_file():
+        raise SsescopeError(f"Cannot write the capture {capture}: it is not a regular file.")
     with tempfile.TemporaryDirectory(prefix="ssescope-") as confdir:
         roots, bundle = Path(confdir, "roots.pem"), Path(confdir, "bundle.pem")
         roots.write_bytes(usual_roots())
@@ -161,10 +173,10 @@ class _Listener:
             case "listening":
                 recorder.port = news["port"]
                 self._started.set()
-            case "file":
-                recorder.files.setdefault(Path(news["file"]), news["start"])
+            case "file" if news["file"] not in recorder.files:
+                recorder.files.append(news["file"])
             case "stream":
-                recorder.streams.add(news["stream"])
+                recorder.ended.put(Ended(*(news[name] for name in Ended._fields)))
             case "obstacle":
                 recorder.obstacles.add(news["message"])
             case "done":
