@@ -7,10 +7,11 @@ from ssescope.results import Usage
 
 
 class Metered(Struct, gc=False):
-    """Tokens that are priced together. Each count by medium is a part of its count in `usage`."""
+    """Tokens that are priced together. Each other count is a part of its count in `usage`."""
 
     usage: Usage
     model: str | None = None  # None: the message's own
+    cache_write_12h: int = 0
     input_audio: int = 0
     cache_read_audio: int = 0
     output_audio: int = 0

@@ -55,7 +55,9 @@ class Reading:
             if request.params.get("stream") or "stream=true" in url.query:
                 return True
             return accepted.strip() == framing.EVENT_STREAM and dialects.asked_for(url.path) is None
-        return not framing.json_objects(self.body.data)  # nothing says what was asked, so believe the answer
+        # Nothing says what was asked, so a whole answer is taken to be what was wanted.
+        answers = framing.json_objects(self.body.data)
+        return not answers or any(each.get("error") for each in answers) or (self.stream.status or 200) >= 300
 
     def _new_reader(self, dialect: type[Dialect[Any]] | None) -> Dialect[Any]:
         return (dialect or PlainSse)(

@@ -136,7 +136,7 @@ class Scan:
                         result.label = stitcher.run.label
                     yield result, entry.extracted
             harvest.entries.clear()
-            stitcher.next_stretch(harvest.run, harvest.lags)
+            stitcher.close_stretch(harvest.run, harvest.lags)
             for finding in harvest.findings:
                 finding.line = finding.line and finding.line + lines
                 findings.keep(finding)

@@ -85,4 +85,6 @@ def _pieces(shard: Shard, reader: LineReader, gatherer: Gatherer) -> Iterator[Re
         if shard.start:
             file.seek(shard.start - 1)
             skip_line(file)
-        yield from gatherer.gather(reader.read(file, shard.stop - file.tell()))
+        for records in reader.read(file, shard.stop - file.tell()):
+            yield from gatherer.feed(records)
+    yield from gatherer.release_all()

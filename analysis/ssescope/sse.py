@@ -47,7 +47,7 @@ class Events(Struct):
     ids: list[bytes] = []
     offsets: Ints = field(default_factory=lambda: NO_INTS)
     ends: Ints = field(default_factory=lambda: NO_INTS)
-    comment_ends: list[int] = []  # of each block that holds a comment
+    comment_ends: list[int] = []  # past the first byte of each block that holds a comment
     strays: list[Stray] = []
     oversized: list[int] = []  # offsets of the blocks skipped for their size
     framed: bool = False  # any field or comment at all
@@ -168,7 +168,7 @@ def _complete(blocks: Events, other_blocks: list[bytes | None], max_event_bytes:
             events.oversized.append(offset)
             continue
         if block:
-            name, data = _read_lines(block, offset, end, events)
+            name, data = _read_lines(block, offset, events)
         if data is not None:
             dispatched.append(index)
             events.names.append(name)
@@ -179,7 +179,7 @@ def _complete(blocks: Events, other_blocks: list[bytes | None], max_event_bytes:
     return events
 
 
-def _read_lines(block: bytes, offset: int, end: int, events: Events) -> tuple[bytes | None, bytes | None]:
+def _read_lines(block: bytes, offset: int, events: Events) -> tuple[bytes | None, bytes | None]:
     """A block's name and data. Its other lines are noted in `events`."""
     name, data, strays, commented = None, [], [], False
     lines = block.split(b"\n")
@@ -200,7 +200,7 @@ def _read_lines(block: bytes, offset: int, end: int, events: Events) -> tuple[by
             strays.append(line)
     events.framed |= len(strays) < len(lines)
     if commented:
-        events.comment_ends.append(end)
+        events.comment_ends.append(offset + 1)
     if strays:
         events.strays.append(Stray(offset, b"\n".join(strays)))
     return name, b"\n".join(data) if data else None

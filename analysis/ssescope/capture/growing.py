@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ssescope import limits
 from ssescope.capture.lines import LineReader
-from ssescope.capture.streams import Gatherer, RecordedStream, Stitcher
+from ssescope.capture.streams import Assembler, RecordedStream
 from ssescope.findings import FileFindings
 
 
@@ -21,37 +21,33 @@ class GrowingCapture:
         self._inode: int | None = None
         self._unfinished_line = bytearray()
         self._lines = LineReader(self.findings)
-        self._gatherer = Gatherer(self.findings.file)
-        self._stitcher = Stitcher()
+        self._assembler = Assembler(self.findings.file)
         self._last_news: dict[str, tuple[int, float | None]] = {}  # by id: records seen, and when
 
     def read(self) -> Iterator[RecordedStream]:
         """The streams that have ended since the last call."""
         for block in self._new_lines():
-            for records in self._lines.read(io.BytesIO(block)):
-                yield from filter(None, map(self._stitcher.add, self._gatherer.feed(records)))
+            yield from self._assembler.ended(self._lines.read(io.BytesIO(block)))
 
     def newly_silent(self, seconds: float) -> Iterator[RecordedStream]:
         """The open streams of the current run that have just passed `seconds` with no record.
 
         It goes by this machine's clock, since the capture's may be another's.
         """
-        now, earlier = time.monotonic(), self._last_news
+        now, earlier, gatherer = time.monotonic(), self._last_news, self._assembler.gatherer
         self._last_news = {}
-        for stream in self._gatherer.open.values():
+        for stream in gatherer.open.values():
             records = len(stream.chunks) + (stream.response is not None)
             seen, since = earlier.get(stream.id, (None, None))
             since = since if seen == records else now
-            if since is not None and now - since >= seconds and stream.run is self._gatherer.run:
+            if since is not None and now - since >= seconds and stream.run is gatherer.run:
                 since = None
                 yield stream
             self._last_news[stream.id] = records, since
 
     def unended(self) -> list[RecordedStream]:
         """The streams that are still open, once the watching stops."""
-        for piece in self._gatherer.gather([]):
-            self._stitcher.add(piece)
-        return self._stitcher.unended()
+        return self._assembler.unended()
 
     def _new_lines(self) -> Iterator[bytes]:
         try:

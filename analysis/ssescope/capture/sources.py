@@ -16,7 +16,7 @@ from ssescope import limits
 from ssescope.capture.har import read_har
 from ssescope.capture.lines import BROKEN_GZIP, LineReader
 from ssescope.capture.raw import STATUS_LINE, Read, read_raw
-from ssescope.capture.streams import Gatherer, RecordedStream, assemble
+from ssescope.capture.streams import Assembler, Gatherer, RecordedStream
 from ssescope.errors import SsescopeError
 from ssescope.findings import FileFindings
 
@@ -129,10 +129,12 @@ def read_streams(
         elif source.kind == "har":
             yield from read_har(source.whole(), findings)
         else:
-            for stream in assemble(findings.file, LineReader(findings).read(source.file, head=source.head)):
+            assembler = Assembler(findings.file)
+            for stream in assembler.ended(LineReader(findings).read(source.file, head=source.head)):
                 if on_progress and not is_pipe:
                     on_progress(source.stored.tell())
                 yield stream
+            yield from assembler.unended()
 
 
 def check_readable(path: str) -> None:

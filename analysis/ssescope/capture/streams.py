@@ -1,5 +1,6 @@
 """Interleaved records, sorted into streams."""
 
+import itertools
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from urllib.parse import SplitResult, urlsplit
@@ -22,6 +23,7 @@ class RecordedStream(Struct):
     end: End | None = None
     lags: list[Lag] = []  # the recorder's own stalls while the stream was open
     holes: list[Hole] = []
+    first_lag: int = 0  # where `lags` begins among all those read with it
 
     @property
     def url(self) -> SplitResult:
@@ -77,7 +79,6 @@ class Gatherer:
         self.lags: list[Lag] = []
         self.open: dict[str, RecordedStream] = {}
         self._chunks: dict[str, list[Chunk]] = {}
-        self._first_lag: dict[str, int] = {}
 
     def feed(self, records: Iterable[Record | Hole]) -> Iterator[RecordedStream]:
         """Yields each stream at its end, or when a new request takes its id."""
@@ -91,8 +92,8 @@ class Gatherer:
             elif type(record) is Request:
                 if record.stream in chunks:
                     yield self._release(record.stream)
-                self._stream(record.stream).request = record
-                self._first_lag[record.stream] = len(self.lags)
+                stream = self._stream(record.stream)
+                stream.request, stream.first_lag = record, len(self.lags)
             elif type(record) is Response:
                 self._stream(record.stream).response = record
             elif type(record) is End:
@@ -105,11 +106,9 @@ class Gatherer:
             elif type(record) is Hole:
                 self._stream(record.stream).holes.append(record)
 
-    def gather(self, blocks: Iterable[Iterable[Record | Hole]]) -> Iterator[RecordedStream]:
-        """Feeds every block, then yields what is still open."""
-        for records in blocks:
-            yield from self.feed(records)
-        yield from map(self._release, list(self.open))
+    def release_all(self) -> list[RecordedStream]:
+        """What is still open where the stretch ends."""
+        return list(map(self._release, list(self.open)))
 
     def _begin_run(self, header: Header) -> None:
         if (header.version or FORMAT_VERSION) > FORMAT_VERSION:
@@ -128,7 +127,7 @@ class Gatherer:
     def _release(self, stream_id: str) -> RecordedStream:
         del self._chunks[stream_id]
         stream = self.open.pop(stream_id)
-        stream.lags = self.lags[self._first_lag.pop(stream_id, 0) :]
+        stream.lags = self.lags[stream.first_lag :]
         return stream
 
 
@@ -138,58 +137,64 @@ class Stitcher:
     def __init__(self) -> None:
         self.run: Header | None = None  # in force where the current stretch begins
         self._lags: list[Lag] = []  # of the stretches before it
-        self._open: dict[str, tuple[RecordedStream, int]] = {}
-        self._opened_here: list[str] = []
+        self._open: dict[str, RecordedStream] = {}
         self._abandoned: list[RecordedStream] = []
 
     def add(self, piece: RecordedStream) -> RecordedStream | None:
         """The whole stream, if this piece ends one."""
         if piece.request:
             self.abandon(piece.id)
-        if piece.id in self._open:
-            stream = self._open[piece.id][0]
-            stream.response = piece.response or stream.response
+        if stream := self._open.pop(piece.id, None):
+            stream.response, stream.end = piece.response or stream.response, piece.end
             stream.chunks += piece.chunks
             stream.holes += piece.holes
-            stream.end = piece.end
-            if stream.end:
-                stream.lags += self._lags[self._open.pop(piece.id)[1] :] + piece.lags
         elif piece.request or piece.response or piece.chunks:
-            stream = piece
-            stream.run = piece.run or self.run
-            if not piece.request:
-                stream.lags[:0] = self._lags
-            if not stream.end:
-                self._open[piece.id] = stream, len(self._lags)
-                self._opened_here.append(piece.id)
+            stream, piece.run = piece, piece.run or self.run
+            stream.first_lag += len(self._lags) if piece.request else 0
         else:
             return None
-        return stream if stream.end else None
+        if stream.end is None:
+            self._open[stream.id] = stream
+            return None
+        stream.lags = self._lags[stream.first_lag :] + piece.lags
+        return stream
 
     def abandon(self, stream_id: str) -> None:
         """A new request has taken this id, so a stream still open under it will never end."""
         if stream_id in self._open:
-            stream, first_lag = self._open.pop(stream_id)
-            stream.lags += self._lags[first_lag:]
-            self._abandoned.append(stream)
+            self._abandoned.append(self._open.pop(stream_id))
 
-    def next_stretch(self, run: Header | None, lags: list[Lag]) -> None:
-        """Close the current stretch, given its last header and its lags."""
+    def close_stretch(self, run: Header | None, lags: list[Lag]) -> None:
+        """Takes the last header and the lags of the stretch whose pieces have all been added."""
         self.run = run or self.run
         self._lags += lags
-        for stream_id in self._open.keys() & self._opened_here:
-            self._open[stream_id] = self._open[stream_id][0], len(self._lags)
-        self._opened_here.clear()
 
     def unended(self) -> list[RecordedStream]:
-        """At the end of the file, the streams that have no end record, oldest first."""
-        for stream_id in list(self._open):
-            self.abandon(stream_id)
-        return sorted(self._abandoned, key=lambda stream: (stream.started or 0, stream.id))
+        """After the last stretch, the streams that have no end record, oldest first."""
+        streams = [*self._abandoned, *self._open.values()]
+        for stream in streams:
+            stream.lags = _until_last_chunk(stream, self._lags[stream.first_lag :])
+        return sorted(streams, key=lambda stream: (stream.started or 0, stream.id))
 
 
-def assemble(file: str, blocks: Iterable[Iterable[Record | Hole]]) -> Iterator[RecordedStream]:
-    """A whole file's streams in the order of their ends, then those that have none."""
-    stitcher = Stitcher()
-    yield from filter(None, map(stitcher.add, Gatherer(file).gather(blocks)))
-    yield from stitcher.unended()
+def _until_last_chunk(stream: RecordedStream, lags: list[Lag]) -> list[Lag]:
+    last_chunk = (stream.chunks[-1].t or 0) if stream.chunks else 0
+    return list(itertools.takewhile(lambda lag: lag.t - lag.seconds < last_chunk, lags))
+
+
+class Assembler:
+    """The streams of a whole file, read from its start."""
+
+    def __init__(self, file: str) -> None:
+        self.gatherer = Gatherer(file)
+        self._stitcher = Stitcher()
+
+    def ended(self, blocks: Iterable[Iterable[Record | Hole]]) -> Iterator[RecordedStream]:
+        for records in blocks:
+            yield from filter(None, map(self._stitcher.add, self.gatherer.feed(records)))
+
+    def unended(self) -> list[RecordedStream]:
+        for piece in self.gatherer.release_all():
+            self._stitcher.add(piece)
+        self._stitcher.close_stretch(self.gatherer.run, self.gatherer.lags)
+        return self._stitcher.unended()

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import msgspec
 from msgspec import Struct
 
-from ssescope.dialects.anthropic_usage import ReportedUsage, bill_for
+from ssescope.dialects.anthropic_usage import Decline, ReportedUsage, bill_for
 from ssescope.dialects.base import Json, as_arguments
 from ssescope.dialects.grammar import GrammarDialect, Handler, TypedEvent
 from ssescope.findings import clip
@@ -108,7 +108,7 @@ class Anthropic(GrammarDialect[_Event]):
         self._next_index = 0
         self._usage: ReportedUsage | None = None
         self._without_usage: list[tuple[str | None, int]] = []
-        self._fallback_triggers: list[str | None] = []
+        self._declines: list[Decline] = []
 
     @staticmethod
     def owns(payload: Json) -> bool:
@@ -127,7 +127,7 @@ class Anthropic(GrammarDialect[_Event]):
     def finish(self, failed: bool, ended_normally: bool) -> None:
         message = self.message
         if self._usage:
-            message.bill = bill_for(self._usage, self._fallback_triggers)
+            message.bill = bill_for(self._usage, self._declines)
         for part in message.parts:
             if not part.pieces and part.kind in ("tool_call", "server_tool_call"):
                 part.add(as_arguments(salvage(part.fields.get("input") or None, Json)), part.first_event or 0)
@@ -170,8 +170,8 @@ class Anthropic(GrammarDialect[_Event]):
             part.add(_string(block, block_type), self.at)
             block.pop(block_type, None)
         elif block_type == "fallback":
+            self._declines.append(Decline(self.message.model, _string(block.get("trigger"), "category")))
             self.message.model = _string(block.get("to"), "model") or self.message.model
-            self._fallback_triggers.append(_string(block.get("trigger"), "category"))
             self._output_tokens = 0
         return part
 

@@ -61,29 +61,36 @@ class ReportedUsage(_Counts):
         return ReportedUsage(*[old if new is None else new for old, new in pairs])
 
 
-def bill_for(reported: ReportedUsage, fallback_triggers: list[str | None]) -> Bill:
+class Decline(Struct):
+    """A model that gave way to a fallback, and the category of the reason."""
+
+    model: str | None = None
+    trigger: str | None = None
+
+
+def bill_for(reported: ReportedUsage, declines: list[Decline]) -> Bill:
     usage = reported.as_usage()
     items = [Metered(usage)] if usage != Usage() else []
-    if billed := _billed(reported.iterations or [], fallback_triggers):
-        items = [Metered(iteration.as_usage(), iteration.model) for iteration in billed]
+    if reported.iterations:
+        items = _billed(reported.iterations, declines)
         if all(item.usage.reasoning is None for item in items):
             _share_out(usage.reasoning, items)
     searches = (reported.server_tool_use or _NO_DETAILS).web_search_requests or 0
     return Bill(items, reported.service_tier, reported.speed, reported.inference_geo, searches, reported.cost)
 
 
-def _billed(iterations: list[_Iteration], fallback_triggers: list[str | None]) -> list[_Iteration]:
+def _billed(iterations: list[_Iteration], declines: list[Decline]) -> list[Metered]:
     """Leaves out the attempts that were declined, free of charge, before any output."""
-    served = [index for index, iteration in enumerate(iterations) if iteration.type == "fallback_message"]
-    if not served:
-        return iterations
-    triggers = iter(fallback_triggers)
-    billed = []
+    served = max((i for i, each in enumerate(iterations) if each.type == "fallback_message"), default=0)
+    unexplained = iter(declines)
+    items = []
     for index, iteration in enumerate(iterations):
-        declined = iteration.type == "message" and index < served[-1]
-        if not declined or next(triggers, None) in _BILLED_TRIGGERS or iteration.output_tokens:
-            billed.append(iteration)
-    return billed
+        decline = next(unexplained, Decline()) if index < served and iteration.type == "message" else None
+        if decline is None or decline.trigger in _BILLED_TRIGGERS or iteration.output_tokens:
+            items.append(
+                Metered(iteration.as_usage(), iteration.model or (decline.model if decline else None))
+            )
+    return items
 
 
 def _share_out(reasoning: int | None, items: list[Metered]) -> None:

@@ -10,9 +10,14 @@ from ssescope.results import Usage
 _USD_TICKS = 10**10  # xAI's unit
 
 
+class _Lifetimes(Struct, gc=False):
+    ttl_12h_tokens: Count | None = None
+
+
 class _Details(Struct, gc=False):
     cached_tokens: Count | None = None
     cache_write_tokens: Count | None = None
+    cache_write_tokens_details: _Lifetimes | None = None
     audio_tokens: Count | None = None
     image_tokens: Count | None = None
     reasoning_tokens: Count | None = None
@@ -100,6 +105,7 @@ def bill_for(reported: ReportedUsage, message: Message, service_tier: str | None
             usage.output += usage.reasoning
     metered = Metered(
         usage,
+        cache_write_12h=(inputs.cache_write_tokens_details or _Lifetimes()).ttl_12h_tokens or 0,
         input_audio=inputs.audio_tokens or 0,
         output_audio=outputs.audio_tokens or 0,
         output_image=outputs.image_tokens or 0,

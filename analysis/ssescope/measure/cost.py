@@ -32,6 +32,7 @@ class Rates(Struct, forbid_unknown_fields=True, omit_defaults=True, frozen=True,
     cache_read: Price | None = None
     cache_write: Price | None = None
     cache_write_1h: Price | None = None
+    cache_write_12h: Price | None = None
     input_audio: Price | None = None
     cache_read_audio: Price | None = None
     output_audio: Price | None = None
@@ -101,8 +102,12 @@ def _price_item(item: Metered, candidates: list[Rates], tier: str, day: date) ->
     for count, rate in (
         (uncached - item.input_audio, rates.input),
         (read - item.cache_read_audio, rates.input if rates.cache_read is None else rates.cache_read),
-        (written - written_1h, rates.input if rates.cache_write is None else rates.cache_write),
+        (
+            written - written_1h - item.cache_write_12h,
+            rates.input if rates.cache_write is None else rates.cache_write,
+        ),
         (written_1h, rates.cache_write_1h),
+        (item.cache_write_12h, rates.cache_write_12h),
         (output - item.output_audio - item.output_image, rates.output),
         (item.input_audio, rates.input_audio),
         (item.cache_read_audio, rates.cache_read_audio),

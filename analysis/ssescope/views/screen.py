@@ -32,11 +32,16 @@ class Column(NamedTuple):
     drop_order: int = 0  # on a narrow screen the highest goes first; 0 stays
 
 
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        raise BrokenPipeError  # rich would exit with 1, which means that --fail-on found something
+
+
 class Screen:
     def __init__(self, file: TextIO | None = None) -> None:
         file = file or sys.stdout
         width = None if file.isatty() or "COLUMNS" in os.environ else _PIPE_WIDTH
-        self.console = Console(file=file, width=width, markup=False, emoji=False, highlight=False)
+        self.console = _Console(file=file, width=width, markup=False, emoji=False, highlight=False)
 
     def blank_line(self) -> None:
         self.console.line()
