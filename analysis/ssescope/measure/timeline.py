@@ -11,6 +11,7 @@ from ssescope.body import Body
 from ssescope.capture.streams import RecordedStream
 from ssescope.message import Part
 
+_PROSE = ("text", "reasoning", "refusal")
 _CATCH_UP_S = 0.025  # after a lag, the recorder reads what has piled up on every connection
 
 
@@ -52,6 +53,11 @@ class Timeline:
         return self.chunk_times[self.chunk_ends.searchsorted(ends)]
 
     @cached_property
+    def prose(self) -> list[Part]:
+        """The parts that a server sends as it generates them: not tool input, which it may hold back."""
+        return [part for part in self.parts or () if part.kind in _PROSE and part.pieces]
+
+    @cached_property
     def comment_times(self) -> Floats:
         return self.times_at(np.array(self._comment_ends, np.int64))
 
@@ -74,6 +80,13 @@ class Timeline:
     def lag_within(self, start: float, end: float) -> float:
         """For how much of an interval the recorder itself was blocked."""
         return sum(max(min(lag.t, end) - max(lag.t - lag.seconds, start), 0) for lag in self.lags)
+
+    def lag_before(self, times: Floats) -> Floats:
+        """For how long in all the recorder had been blocked by each time."""
+        ends, seconds = np.array(sorted((lag.t, lag.seconds) for lag in self.lags)).T
+        edges = np.maximum.accumulate(np.column_stack([ends - seconds, ends]).ravel())
+        blocked = np.diff(edges, prepend=edges[0]) * (np.arange(len(edges)) % 2)
+        return np.interp(times, edges, blocked.cumsum())
 
     def in_lag(self, times: Floats) -> NDArray[np.bool_]:
         """Which of some rising times were stamped late, because the recorder was catching up."""
