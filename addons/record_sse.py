@@ -32,6 +32,7 @@ from mitmproxy import connection, ctx, exceptions, flowfilter, http, version
 from mitmproxy.addonmanager import Loader
 from mitmproxy.net.http.url import hostport
 from mitmproxy.proxy import mode_specs, server
+from mitmproxy.utils.strutils import escape_control_characters
 
 RECORDER = f"ssescope 0.1.0, mitmproxy {version.VERSION}"
 FORMAT_VERSION = 1
@@ -96,7 +97,7 @@ def report(level: int, message: str, **facts: object) -> None:
     """Tell the user. `facts` says the same to a program that runs mitmdump."""
     # mitmdump exits when it cannot print, as when its output goes to the disk that just filled up.
     with suppress(OSError, SystemExit):
-        logger.log(level, message, extra={"facts": facts})
+        logger.log(level, escape_control_characters(message), extra={"facts": facts})
         sys.stdout.flush()
 
 
@@ -536,6 +537,7 @@ class Exchange:
         self.t = t
         self.body = RequestBody(keep=ctx.options.sse_request_bodies)
         self.stream: Stream | None = None
+        self.relay: object = None
 
 
 class RecordSse:
@@ -629,6 +631,7 @@ class RecordSse:
         if stream := self._consider(flow, exchange, is_event_stream=EVENT_STREAM in content_type):
             stream.response(response, self._privacy.headers(response.headers))
             tap(response, stream.chunk)
+            exchange.relay = response.stream
             return
         del self._exchanges[flow.id]
         if response.status_code == 101 and response.headers.get("upgrade", "").lower() == "websocket":
@@ -637,10 +640,16 @@ class RecordSse:
             self._unreadable["Bedrock binary stream"] += 1
 
     def response(self, flow: http.HTTPFlow) -> None:
-        if (exchange := self._exchanges.pop(flow.id, None)) and (stream := exchange.stream):
-            if flow.response and flow.response.raw_content and not stream.has_chunks:
-                stream.chunk(flow.response.raw_content)  # another script answered, or held the body
+        assert flow.response
+        if not ((exchange := self._exchanges.pop(flow.id, None)) and (stream := exchange.stream)):
+            return
+        if flow.response.raw_content and not stream.has_chunks:
+            stream.chunk(flow.response.raw_content)  # another script answered, or held the body
+        if stream.has_chunks or flow.response.stream is exchange.relay:
             stream.end("complete")
+        else:
+            report(logging.WARNING, "A later script took over a stream. Load record_sse.py last.")
+            stream.end("shutdown", "another script took over the body")
 
     def error(self, flow: http.HTTPFlow) -> None:
         if (exchange := self._exchanges.pop(flow.id, None)) and (stream := self._consider(flow, exchange)):

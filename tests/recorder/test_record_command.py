@@ -5,6 +5,7 @@ import json
 import os
 import re
 import signal
+import socket
 import subprocess
 import sys
 import urllib.request
@@ -17,7 +18,7 @@ from ssescope.errors import SsescopeError
 from ssescope.live.clients import ANTHROPIC, GEMINI, OPENAI, Upstream, base_url_variables
 from ssescope.live.proxies import is_bypassed
 from ssescope.live.recorder import Recorder
-from tests.support.mitmdump import STREAMED, clean_environment, read_records, read_streams
+from tests.support.mitmdump import STREAMED, clean_environment, read_records, read_streams, wait_for
 from tests.support.origin import PATIENCE, ForwardProxy, Http1Reply, Server, answer
 
 SSESCOPE = [sys.executable, "-m", "ssescope"]
@@ -222,7 +223,8 @@ def test_ctrl_c_reaches_the_child_once_and_spares_the_recorder(start, origin):
     keyboard, terminal = os.openpty()
     take_terminal = (
         "import fcntl, os, sys, termios; tty = os.open(sys.argv[1], os.O_RDWR);"
-        "os.set_inheritable(tty, True); fcntl.ioctl(tty, termios.TIOCSCTTY); os.execv(sys.argv[2], sys.argv[2:])"
+        "os.set_inheritable(tty, True); fcntl.ioctl(tty, termios.TIOCSCTTY);"
+        "os.execv(sys.argv[2], sys.argv[2:])"
     )
     on_terminal = [sys.executable, "-c", take_terminal, os.ttyname(terminal)]
     process = start(*on_terminal, *SSESCOPE, "record", sys.executable, "-c", script)
@@ -247,6 +249,18 @@ def test_with_no_child_it_prints_the_base_url_and_each_stream(start, origin):
     process.send_signal(signal.SIGINT)
     assert "1 stream," in process.communicate(timeout=PATIENCE)[1]
     assert process.returncode == 0
+
+
+def test_the_recorder_does_not_outlive_a_killed_parent(start, tmp_path):
+    def is_listening():
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", port)) == 0
+
+    process = start(*SSESCOPE, "record", TMPDIR=tmp_path)
+    port = int(process.stdout.readline().removeprefix("Proxy: http://127.0.0.1:"))
+    assert is_listening()
+    process.kill()
+    wait_for(lambda: not is_listening())
 
 
 @pytest.mark.parametrize(

@@ -220,10 +220,26 @@ def test_an_earlier_script_keeps_its_say(mitmdump, origin, tmp_path):
         "    flow.response.stream = lambda data: data.upper().replace(b'DROP', b'')\n"
     )
     route = origin.route(answer(b"a", b"drop", b"b"))
-    with mitmdump("-s", script) as proxy:
+    with mitmdump(earlier=["-s", script]) as proxy:
         assert proxy.fetch(origin, route + "/") == b"AB"
         assert proxy.fetch(origin, route + "/mocked") == b"mock"
         assert [stream.pieces for stream in proxy.streams(route)] == [[b"a", b"drop", b"b"], [b"mock"]]
+
+
+def test_a_later_script_that_takes_over_does_not_pass_for_an_empty_answer(mitmdump, origin, tmp_path):
+    script = tmp_path / "later.py"
+    script.write_text("def responseheaders(flow):\n    flow.response.stream = True\n")
+    route = origin.route(answer(b"a"))
+    with mitmdump("-s", script) as proxy:
+        assert proxy.fetch(origin, route + "/") == b"a"
+        assert proxy.ended(route).end["reason"] == "shutdown"
+    assert "Load record_sse.py last" in proxy.screen
+
+
+def test_an_empty_answer_is_complete(forward, origin):
+    route = origin.route(answer(status=500))
+    assert forward.fetch(origin, route + "/") == b""
+    assert forward.ended(route).end["reason"] == "complete"
 
 
 def test_what_cannot_be_read_is_counted(mitmdump, origin):

@@ -59,13 +59,20 @@ def read_streams(path, url_part=""):
 
 
 class Mitmdump:
-    def __init__(self, folder, *arguments, mode="regular", capture="capture.jsonl", confdir=None):
+    def __init__(self, folder, *arguments, mode="regular", capture="capture.jsonl", confdir=None, earlier=()):
         self.capture = folder / capture
         self.confdir = confdir or folder
         self._screen = folder / "screen.txt"
         self._is_reverse = mode.startswith("reverse")
         command = [sys.executable, "-u", "-c", "from mitmproxy.tools.main import mitmdump; mitmdump()"]
-        command += [*map(str, arguments), "-s", str(addon_path()), "--mode", f"{mode}@127.0.0.1:0"]
+        command += [
+            *map(str, earlier),
+            "-s",
+            str(addon_path()),
+            *map(str, arguments),
+            "--mode",
+            f"{mode}@127.0.0.1:0",
+        ]
         command += ["--set", f"sse_capture={self.capture}", "--set", f"confdir={self.confdir}"]
         with self._screen.open("wb") as screen:
             self.process = subprocess.Popen(command, stdout=screen, stderr=screen, env=clean_environment())

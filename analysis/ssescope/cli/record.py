@@ -1,7 +1,6 @@
 """`ssescope record`."""
 
 import os
-import shlex
 import shutil
 import sys
 import threading
@@ -15,7 +14,7 @@ from ssescope.live.clients import Upstream
 from ssescope.live.own_streams import OwnStreams
 from ssescope.live.recorder import Recorder, recording
 from ssescope.results import StreamResult
-from ssescope.views.recording import print_likely_reason, print_obstacles
+from ssescope.views.recording import print_directions, print_likely_reason, print_obstacles
 from ssescope.views.screen import Screen
 from ssescope.views.terminal import TerminalReport, print_stream_line
 
@@ -87,22 +86,14 @@ def command(
     sys.exit(exit_like(status))
 
 
-def _announce(recorder: Recorder, upstream: Upstream | None) -> None:
-    if upstream:
-        variables = clients.base_url_variables(recorder, upstream)
-        click.echo(f"Base URL: {recorder.url}{upstream.prefix}")
-    else:
-        variables = clients.proxy_variables(recorder)
-        click.echo(f"Proxy: {recorder.url}")
-    for name, value in variables.items():
-        click.echo(f"  export {name}={shlex.quote(value)}")
-    click.echo(f"Recording to {recorder.files[0]}. Ctrl-C stops.")
-
-
 def _serve(recorder: Recorder, upstream: Upstream | None, streams: OwnStreams, report: TerminalReport) -> int:
     asked_to_stop = threading.Event()
     with handling({"SIGINT", "SIGTERM", "SIGHUP"}, lambda _: asked_to_stop.set()):
-        _announce(recorder, upstream)
+        if upstream:
+            way_in = f"Base URL: {recorder.url}{upstream.prefix}"
+            print_directions(Screen(), way_in, clients.base_url_variables(recorder, upstream))
+        else:
+            print_directions(Screen(), f"Proxy: {recorder.url}", clients.proxy_variables(recorder))
         while not (asked_to_stop.is_set() or recorder.stopped.is_set()):
             for result in _shown(streams.results()):
                 report.add(result)

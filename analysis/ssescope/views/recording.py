@@ -1,11 +1,19 @@
-"""What `ssescope record` says of the requests that it could not record."""
+"""What `ssescope record` says beside the report: how to reach it, and why it recorded nothing."""
 
-from collections.abc import Collection
+import shlex
+from collections.abc import Collection, Mapping
 
 from ssescope.views import words
 from ssescope.views.screen import Screen
 
 _LISTED_OBSTACLES = 5
+
+
+def print_directions(screen: Screen, way_in: str, variables: Mapping[str, str]) -> None:
+    screen.line((way_in, "bold"))
+    for name, value in variables.items():
+        screen.line(f"  export {name}={shlex.quote(value)}")
+    screen.line(("Recording until Ctrl-C.", "dim"))
 
 
 def print_obstacles(screen: Screen, obstacles: Collection[str]) -> None:
