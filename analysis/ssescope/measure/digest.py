@@ -10,9 +10,12 @@ from msgspec import Struct
 from ssescope.arrays import Floats, Ints
 from ssescope.dialects import PlainSse
 from ssescope.dialects.base import DONE
+from ssescope.measure.buffering import cause_of_tears
+from ssescope.measure.fixes import NAMING_HEADERS
+from ssescope.measure.lumps import Lumps
 from ssescope.message import Part
 from ssescope.pipeline import Analysis
-from ssescope.results import ToolCall
+from ssescope.results import Cause, ToolCall
 
 
 class Channel(Struct):
@@ -43,7 +46,9 @@ class Digest(Struct):
     started: float | None  # Unix time
     last_chunk_s: float | None
     encoding: str | None
-    relay: str | None  # as the headers name it
+    naming_headers: dict[str, str]
+    cut_by: Cause | None  # if most of its lumps end inside events
+    waited_for_tcp: bool
 
     @property
     def content(self) -> dict[str, object]:
@@ -79,6 +84,7 @@ def digest(analysis: Analysis) -> Digest:
         )
         for event in events if labels else ():
             labels[event] = name
+    lumps = Lumps(reading, timeline) if timeline and len(timeline.content) else None
     return Digest(
         channels=channels,
         outline=[(label, len(list(run))) for label, run in itertools.groupby(labels)],
@@ -87,7 +93,9 @@ def digest(analysis: Analysis) -> Digest:
         started=timeline.origin if timeline else None,
         last_chunk_s=last_chunk_s,
         encoding=reading.body.encoding,
-        relay=None,
+        naming_headers={name: reading.headers[name] for name in NAMING_HEADERS if name in reading.headers},
+        cut_by=cause_of_tears(reading, lumps) if lumps else None,
+        waited_for_tcp=bool(lumps and lumps.waited_for_tcp),
     )
 
 

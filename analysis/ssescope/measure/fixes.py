@@ -17,7 +17,7 @@ _BY_CAUSE: dict[Cause, str] = {
 _NGINX = "set proxy_buffering off and proxy_http_version 1.1, or have the origin send X-Accel-Buffering: no"
 _NGINX_GZIP = "take text/event-stream out of gzip_types, or set proxy_buffering off"
 _HOLDING: tuple[Cause, ...] = ("whole-response", "size")
-_NGINX_FIXES = dict.fromkeys(_HOLDING, _NGINX) | {"compression": _NGINX_GZIP}
+_NGINX_FIXES: dict[Cause, str] = {**dict.fromkeys(_HOLDING, _NGINX), "compression": _NGINX_GZIP}
 # By the word that gives a relay away. A relay is only named for the causes that it is known for.
 _BY_RELAY: dict[str, tuple[str, Mapping[Cause, str]]] = {
     "kong": ("Kong", dict.fromkeys(_HOLDING, "set response_buffering: false on the route")),
@@ -26,7 +26,6 @@ _BY_RELAY: dict[str, tuple[str, Mapping[Cause, str]]] = {
     "varnish": ("Varnish", {"whole-response": "set beresp.do_stream = true in vcl_backend_response"}),
     "caddy": ("Caddy", {"compression": "give encode a match block that leaves text/event-stream out"}),
     "express": ("Express", {"compression": "call res.flush() after each write, or filter the route out"}),
-    "apache": ("Apache", dict.fromkeys(_HOLDING, "add flushpackets=on to ProxyPass")),
     "envoy": ("Envoy", {"compression": "take text/event-stream out of the compressor's content_type"}),
     "cloudflare": ("Cloudflare", {"compression": "have the origin send Cache-Control: no-transform"}),
 }

@@ -9,9 +9,10 @@ from msgspec import Struct
 
 from ssescope.arrays import NO_FLOATS, Floats
 from ssescope.measure.digest import Channel, Digest, shared_ends
+from ssescope.measure.lumps import HELD_S
 
-HELD_S = 0.1  # a reader notices text that comes later than this
 SLACK_S = 0.01  # two recorders' timestamps agree no better
+_PROMPT_S = 0.003  # a relay that a write sets off answers within this
 
 
 class Holds(Struct):
@@ -30,13 +31,23 @@ class Holds(Struct):
     @property
     def replayed(self) -> bool:
         """The client's pace is the relay's own: it began once the origin had finished, and took its time."""
+        began_after = self.received.min() - self.origin_ended
+        if began_after < -SLACK_S or self.mirrored(HELD_S):
+            return False
         waits = np.diff(np.sort(self.received))
-        return bool(
-            self.received.min() > self.origin_ended - SLACK_S
-            and np.count_nonzero(waits > SLACK_S / 5) >= 2
-            and np.percentile(self.delays, 95) - self.delays.min() > HELD_S
-            and (self.end_delay or 0) - (self.received.min() - self.origin_ended) > HELD_S / 2
-        )
+        steps = waits[waits > _PROMPT_S / 2]
+        return bool(len(steps) >= 2 and np.median(steps) < 2 * HELD_S)
+
+    def mirrored(self, within_s: float, share: float = 95) -> bool:
+        """Whether that percentage of the deltas kept the origin's pace."""
+        return bool(np.percentile(self.delays, share) - self.delays.min() <= within_s)
+
+    @property
+    def keeps_own_time(self) -> bool:
+        """Most releases come when the origin has not just written, so a clock must set them off."""
+        order = np.lexsort([self.sent, self.received])
+        newest = order[:-1][np.diff(self.received[order]) > SLACK_S]  # of each release but the last
+        return bool(len(newest) and np.median(self.delays[newest]) - self.transit > _PROMPT_S)
 
     @property
     def transit(self) -> float:

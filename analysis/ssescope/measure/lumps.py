@@ -1,52 +1,77 @@
-"""A stream's reads, grouped into what was let go at one moment."""
+"""A stream's reads, grouped into what the last hop let go at one moment."""
 
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ssescope.arrays import Floats, Ints
 from ssescope.measure.timeline import Timeline
 from ssescope.reading import Reading
 
-TOGETHER_S = 0.005  # a network or a recorder may split one write into reads this far apart
+Flags = NDArray[np.bool_]
+
+HELD_S = 0.1  # a reader notices text that comes later than this
+TOGETHER_S = 0.005  # a recorder may split one write into reads this far apart
+JITTER_S = 0.015  # how far a network moves one packet against the next
 CHARACTERS_A_TOKEN = 5  # on the high side, so that an answer's length is never overstated
+_SEGMENT_BYTES = 1200  # a full TCP segment is no smaller
+_FIRST_WINDOW_BYTES = range(12_000, 15_500)  # ten segments: all that TCP sends before it hears back
+_ROUND_TRIP_S = 0.35  # to the other side of the world
 
 
 class Lumps:
-    """From the lump that brings the first content to the one after the last. Each array has one row a lump."""
+    """From the lump that brings the first content to the one after the last. Arrays have a row a lump."""
 
     def __init__(self, reading: Reading, timeline: Timeline) -> None:
         self._timeline = timeline
         times = timeline.chunk_times
         lasts = np.append((times[1:] - times[:-1] > TOGETHER_S).nonzero()[0], len(times) - 1)
-        firsts = np.append(0, lasts[:-1] + 1)
-        first, last = times[lasts].searchsorted(timeline.content_times[[0, -1]])
-        kept = slice(first, last + 2)
         ends = timeline.chunk_ends[lasts]
+        # A model's server writes whole events, so a lump that ends inside one was cut on the way.
+        torn = reading.event_offsets.searchsorted(ends) > timeline.event_ends.searchsorted(ends, "right")
+        self.waited_for_tcp = False
+        if torn.any() and not reading.body.encoding:
+            own = self._not_cut_by_tcp(ends, torn, times[lasts[:-1] + 1] - times[lasts[:-1]])
+            lasts, ends, torn = lasts[own], ends[own], torn[own]
+        finished = times[lasts]
+        first, last = finished.searchsorted(timeline.content_times[[0, -1]])
+        kept = slice(first, last + 2)
         self.ends: Ints = ends[kept]  # in the decoded body
         self.sizes: Ints = _steps(ends)[kept]
-        self.times: Floats = times[firsts][kept]
-        self.durations: Floats = times[lasts][kept] - self.times
-        # The silence before each, less the time that the recorder itself was blocked.
-        silent_since = np.append(timeline.origin, times[lasts[:-1]])[kept]
-        self.waits: Floats = self.times - silent_since
+        self.torn: Flags = torn[kept]
+        self.deltas: Ints = _steps(timeline.event_ends[timeline.content].searchsorted(self.ends, "right"))
+        self.times: Floats = times[np.append(0, lasts[:-1] + 1)[kept]]
+        self.durations: Floats = finished[kept] - self.times
+        silent_since = np.append(timeline.origin, finished[:-1])[kept]
+        self.waits: Floats = self.times - silent_since  # before each, less the recorder's own lags
         if timeline.lags:
             self.waits -= timeline.lag_before(self.times) - timeline.lag_before(silent_since)
-        self.deltas: Ints = _steps(timeline.event_ends[timeline.content].searchsorted(self.ends, "right"))
-        # Whether each ends inside an event. A model's server writes whole events.
-        begun = reading.event_offsets.searchsorted(self.ends)
-        self.torn = begun > timeline.event_ends.searchsorted(self.ends, "right")
 
     def __len__(self) -> int:
         return len(self.ends)
 
+    def _not_cut_by_tcp(self, ends: Ints, torn: Flags, gaps: Floats) -> Flags:
+        """A large write crosses a network in segments, and in windows that are a round trip apart."""
+        own, sizes = np.ones(len(ends), bool), _steps(ends)
+        may_be_cut = torn[:-1] & (gaps < _ROUND_TRIP_S) & (sizes[:-1] >= _SEGMENT_BYTES)
+        start, in_slow_start = 0, False
+        for index in may_be_cut.nonzero()[0].tolist():
+            if not index or own[index - 1]:
+                start, in_slow_start = int(ends[index] - sizes[index]), False
+            is_jitter = gaps[index] < JITTER_S
+            in_slow_start |= not is_jitter and int(ends[index]) - start in _FIRST_WINDOW_BYTES
+            own[index] = not (is_jitter or in_slow_start)
+            self.waited_for_tcp |= in_slow_start
+        return own
+
     @cached_property
     def prose(self) -> tuple[Floats, Floats]:
-        """The deltas and the tokens of text and reasoning in each. Servers hold tool input by design."""
-        timeline = self._timeline
-        events = np.array([event - 1 for part in timeline.prose for event in part.events], np.int64)
-        lumps = self.ends.searchsorted(timeline.event_ends[events])
-        characters = np.bincount(lumps, [len(p) for part in timeline.prose for p in part.pieces], len(self))
+        """The deltas and the tokens of text and reasoning in each."""
+        parts = self._timeline.prose
+        events = np.array([event - 1 for part in parts for event in part.events], np.int64)
+        lumps = self.ends.searchsorted(self._timeline.event_ends[events])
+        characters = np.bincount(lumps, [len(piece) for part in parts for piece in part.pieces], len(self))
         deltas = np.bincount(lumps, minlength=len(self)).astype(np.float64)
         return deltas, np.maximum(deltas, characters / CHARACTERS_A_TOKEN)
 

@@ -86,7 +86,7 @@ class Timeline:
         ends, seconds = np.array(sorted((lag.t, lag.seconds) for lag in self.lags)).T
         edges = np.maximum.accumulate(np.column_stack([ends - seconds, ends]).ravel())
         blocked = np.diff(edges, prepend=edges[0]) * (np.arange(len(edges)) % 2)
-        return np.interp(times, edges, blocked.cumsum())
+        return np.asarray(np.interp(times, edges, blocked.cumsum()))
 
     def in_lag(self, times: Floats) -> NDArray[np.bool_]:
         """Which of some rising times were stamped late, because the recorder was catching up."""
