@@ -20,7 +20,7 @@ from ssescope.live.relay_check.endpoints import Endpoint
 from ssescope.live.relay_check.privacy import Mask, kept_headers
 from ssescope.live.trust import usual_roots
 
-RUN_S = 26.0  # whatever is open by then is stopped, so that the whole command stays under 30 s
+_RUN_S = 25.0  # whatever is open by then is stopped, so that the whole command stays under 30 s
 _TICK_S = 0.01
 _LAG_S = 0.025
 _MOST_BYTES = 64 * limits.MIB
@@ -32,7 +32,7 @@ class Client:
     def __init__(self, mask: Mask) -> None:
         self.mask = mask
         self.lags: list[Lag] = []
-        self._deadline = time.monotonic() + RUN_S
+        self._deadline = time.monotonic() + _RUN_S
         self._run = Header(time.time(), recorder=f"ssescope {version('ssescope')} check-relay")
         self._names: Counter[str] = Counter()
 

@@ -1,6 +1,7 @@
 """Where a URL serves each dialect, and the request that an SDK would send there."""
 
 import re
+from collections.abc import Collection
 from contextlib import suppress
 from typing import Any, NamedTuple
 from urllib.parse import SplitResult, urlsplit
@@ -63,7 +64,9 @@ class Endpoint(NamedTuple):
         return {"type": "function"} | ({"function": function} if self.dialect == "openai-chat" else function)
 
 
-def candidates(url: str, key: str | None, is_relay: bool = True) -> list[list[Endpoint]]:
+def candidates(
+    url: str, key: str | None, is_relay: bool = True, also: Collection[DialectName] = ()
+) -> list[list[Endpoint]]:
     """For each dialect that a base URL or an endpoint's URL may serve, where to look, in order."""
     parts = _split(url, "URL" if is_relay else "--direct")
     base = parts.path.rstrip("/")
@@ -75,7 +78,8 @@ def candidates(url: str, key: str | None, is_relay: bool = True) -> list[list[En
         if base.endswith(path):
             return [[at(dialect, base)]]
     bases = [base] if _VERSION.search(base) else [f"{base}/v1", base]
-    return [[at(dialect, base + _PATHS[dialect]) for base in bases] for dialect in _TRIED_AT_A_BASE_URL]
+    tried = [dialect for dialect in _PATHS if dialect in _TRIED_AT_A_BASE_URL or dialect in also]
+    return [[at(dialect, base + _PATHS[dialect]) for base in bases] for dialect in tried]
 
 
 def _split(url: str, name: str) -> SplitResult:
@@ -83,6 +87,6 @@ def _split(url: str, name: str) -> SplitResult:
         parts = urlsplit(url)
         if "@" in parts.netloc:
             raise SsescopeError(f"{name} takes no password: keys come from the environment")
-        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
+        if parts.scheme in ("http", "https") and (parts.hostname or "").encode("idna") and parts.port != 0:
             return parts
     raise SsescopeError(f"{name} must be an address such as http://localhost:4000")

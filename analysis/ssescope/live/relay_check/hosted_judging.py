@@ -7,6 +7,7 @@ what the direct call shows too is not held against the relay.
 from ssescope.checks.framing import error_in
 from ssescope.live.relay_check.grading import named_verdict
 from ssescope.live.relay_check.report import Judgement
+from ssescope.measure.fixes import fix_for
 from ssescope.pipeline import Analysis
 from ssescope.results import Finding
 from ssescope.rules import RULES
@@ -43,18 +44,24 @@ def judge_delivery(relayed: Analysis, direct: Analysis | None) -> Judgement:
     buffering = relayed.result.buffering
     if buffering is None or not relayed.result.events:
         return Judgement("untested", "No event came to be timed.")
-    seen = f"{named_verdict(buffering.verdict, buffering.cause)}: {buffering.evidence}"
     own, baseline = _content_span(relayed), _content_span(direct) if direct else None
+    spans = ""
     if own and baseline:
-        seen += " Content came from {:.2f} to {:.2f} s, and directly from {:.2f} to {:.2f} s.".format(
+        spans = " Content came from {:.2f} to {:.2f} s, and directly from {:.2f} to {:.2f} s.".format(
             *own, *baseline
         )
+    seen = f"{named_verdict(buffering.verdict, buffering.cause)}: {buffering.evidence}{spans}"
     if buffering.verdict == "streamed":
         return Judgement("pass", seen)
     if direct and direct.result.buffering and direct.result.buffering.verdict in _HELD:
         return Judgement("untested", f"The provider's own answer does not stream either. {seen}")
-    if buffering.verdict in _HELD or (own and baseline and _comes_when_the_other_ends(own, baseline)):
+    if buffering.verdict in _HELD:
         return Judgement("fail", seen, buffering.fix, needs_confirming=True)
+    if own and baseline and _comes_when_the_other_ends(own, baseline):
+        detail = f"buffered: the answer came at once, about when the direct one ended.{spans}"
+        return Judgement(
+            "fail", detail, fix_for("whole-response", relayed.reading.headers), needs_confirming=True
+        )
     return Judgement("untested", seen)
 
 

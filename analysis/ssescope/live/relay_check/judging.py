@@ -17,6 +17,7 @@ from ssescope.rules import RULES
 PATIENCE_S = 5.0  # how long a relay may sit idle once the origin has finished
 _NOTICE_S = 2.0  # the least time that a relay gets to pass a hang-up on
 _PROMPT_S = HELD_S / 4  # a buffer or a timer holds the median delta longer; a stalled process does not
+_BEYOND_DOUBT_S = 1.5  # so slow a relay leaves no time for more tries, and needs none
 _LISTED_CHANGES = 2
 # Where losing or moving an event does harm, another change says so.
 _HARMLESS = ("events-dropped", "events-reordered")
@@ -88,6 +89,10 @@ class _Passage:
                 return Judgement("warn", f"The stream was faulty already, and came out changed. {detail}")
             return Judgement("fail", detail, RULES[findings[0].code].fix if findings else None)
         warnings = [change.message for change in changes if change.severity == "warning"]
+        if self.client.result.end_reason != "complete":
+            warnings.append(
+                "The answer is whole, but its response never ended properly: some SDKs raise or wait."
+            )
         if warnings:
             return Judgement("warn", " ".join(warnings[:_LISTED_CHANGES]))
         return Judgement("pass", "The content arrived unchanged.")
@@ -114,11 +119,14 @@ class _Passage:
         if pair.held_p95_s is None or pair.held_p95_s - 2 * self.lag_s <= HELD_S:
             detail = f"This machine is too busy to time the relay: the check stalled for {self.lag_s:.2f} s."
             return Judgement("untested", detail, needs_confirming=True)
-        if (pair.held_p50_s or 0) <= _PROMPT_S:
+        median_s = pair.held_p50_s or 0
+        if median_s <= _PROMPT_S:
             detail = f"Most deltas came on time and some late, as on a busy machine. {pair.evidence}"
             return Judgement("warn", detail, needs_confirming=True)
         detail = f"{named_verdict(pair.verdict, pair.cause)}: {pair.evidence}"
-        return Judgement("fail", detail, pair.fix, needs_confirming=True)
+        return Judgement(
+            "fail", detail, pair.fix, needs_confirming=median_s - 2 * self.lag_s < _BEYOND_DOUBT_S
+        )
 
     def _pings(self) -> Judgement:
         sent, got = self.origin.timeline, self.client.timeline

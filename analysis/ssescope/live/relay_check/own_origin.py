@@ -34,9 +34,9 @@ _TIMED_TRIES = 3
 async def check_with_origin(
     url: str, host: str, port: int, key: str | None, mask: Mask, model: str | None, scenario_file: str | None
 ) -> Report:
-    places = candidates(url, key or _NO_KEY)
     options = Options()
     recordings = read_recordings(scenario_file, options) if scenario_file else []
+    places = candidates(url, key or _NO_KEY, also={recording.dialect for recording in recordings})
     run = _Run(mask, model, options)
     async with serving(run.origin.answer, port, host), run.client.watching_for_lag():
         found = await asyncio.gather(*map(run.find_route, places))
@@ -114,6 +114,8 @@ class _Run:
     async def check(self, scenario: Scenario | Recording, endpoint: Endpoint) -> Check:
         async def attempt() -> tuple[Judgement, str]:
             order = await self._exchange(scenario, endpoint)
+            if not order.attempts and self.client.time_left <= 0:
+                return Judgement("untested", "Slow answers used up the run's time."), order.received.id
             judgement = judge(order, endpoint, self._options)
             if judgement.grade == "fail" and isinstance(scenario, Scenario):
                 if scenario.fix and endpoint in self._passes_plain_text:
