@@ -8,7 +8,7 @@ from ssescope.live.relay_check.grading import named_verdict, obstacle
 from ssescope.live.relay_check.origin import Order
 from ssescope.live.relay_check.report import Judgement
 from ssescope.live.relay_check.scenarios import Scenario
-from ssescope.measure.holds import HELD_S
+from ssescope.measure.lumps import HELD_S
 from ssescope.measure.pair import compare_pair
 from ssescope.pipeline import Analysis, Options, analyze_stream
 from ssescope.results import Finding
