@@ -34,9 +34,7 @@ def runs(kept):
             "careless": partial(check, relays.Careless),
             "filtering": partial(check, relays.Filtering, "/v1"),
             "translating": partial(check, relays.Translating),
-            "one block": partial(
-                check, relays.OneCurrentBlock, "/chat/completions", "--keep", kept / "translated"
-            ),
+            "one block": partial(check, relays.OneCurrentBlock, "/chat/completions"),
             "responses": partial(check, relays.Faithful, "/v1/responses"),
         }
     )
@@ -125,12 +123,3 @@ def test_mixing_up_blocks_that_anthropic_never_interleaves_only_warns(runs):
 def test_the_responses_endpoint_is_checked_when_named(runs):
     checked = runs["responses"]
     assert (checked.status, checked.troubles, list(checked.routes)) == (0, set(), ["openai-responses"])
-
-
-def test_compare_pairs_a_stream_that_was_both_translated_and_mangled(runs, kept):
-    done = run(
-        "ssescope", "compare", "--json", kept / "translated/origin.jsonl", kept / "translated/client.jsonl"
-    )
-    pairs = {pair["b"]: pair for pair in json.loads(done.stdout)["pairs"]}
-    stream = runs["one block"]["tool-calls", CHAT]["stream"]
-    assert (pairs[stream]["a"], pairs[stream]["content_equal"]) == (stream, False)

@@ -1,5 +1,6 @@
 """The upstream that the relay is pointed at. It answers in whichever dialect it is called in."""
 
+import hashlib
 import re
 import secrets
 import time
@@ -77,7 +78,7 @@ class Origin:
     async def _send(
         self, script: RecordedStream, speed: float, request: web.Request, asked: wire.Json, order: Order
     ) -> web.StreamResponse:
-        began = time.time()
+        body, began = await request.read(), time.time()
         name = order.received.id + (f"-retry-{len(order.attempts)}" if order.attempts else "")
         sent = RecordedStream("", name, order.received.run)
         sent.request = Request(
@@ -88,8 +89,8 @@ class Origin:
             f"HTTP/{request.version.major}.{request.version.minor}",
             kept_headers(request.headers.items()),
             {key: asked[key] for key in ("model", "stream", "stream_options") if key in asked},
-            # The client's hash, by which `compare` pairs a stream whose request and answer both changed.
-            order.received.request.body_sha256 if order.received.request else None,
+            hashlib.sha256(body).hexdigest(),
+            len(body),
         )
         self._mask.stream(sent)
         order.attempts.append(sent)

@@ -53,7 +53,7 @@ class Scenario(Struct, frozen=True):
         return bool(self.calls)
 
     def signed(self, tag: str) -> "Scenario":
-        """With a text of its own, so that an answer from a cache or from another call cannot pass for it."""
+        """With a text of its own, by which `compare` can pair a stream that a relay has rewritten."""
         return structs.replace(self, steps=(Step("text", f"{tag}:"), *self.steps)) if self.text else self
 
     def one_call_at_a_time(self) -> "Scenario":
