@@ -9,10 +9,12 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from ssescope import dialects, plots, sse
     from ssescope.api import Capture, Stream, check, load
+    from ssescope.comparison import compare
     from ssescope.errors import SsescopeError, StreamNotFoundError
 else:
     _HOMES = {
         **dict.fromkeys(("Capture", "Stream", "check", "load"), "api"),
+        "compare": "comparison",
         **dict.fromkeys(("SsescopeError", "StreamNotFoundError"), "errors"),
     }
 
@@ -33,6 +35,7 @@ __all__ = [
     "Stream",
     "StreamNotFoundError",
     "check",
+    "compare",
     "dialects",
     "load",
     "plots",

@@ -105,6 +105,7 @@ class Capture:
 
     def __init__(self, paths: list[str], snapshot: Snapshot) -> None:
         self.paths = paths
+        self.options = snapshot.options
         self._snapshot = snapshot
 
     @cached_property
@@ -189,7 +190,7 @@ class Capture:
 
     @cached_property
     def _all_traces(self) -> list[Trace | None]:
-        return self._snapshot.extract(partial(trace_of, options=self._snapshot.options))
+        return self._snapshot.extract(partial(trace_of, options=self.options))
 
     def __repr__(self) -> str:
         return words.printable(f"<Capture {words.headline(self.paths, self._summary, self.totals)}>")
@@ -241,19 +242,28 @@ def load(
     return Capture(files, Snapshot(files, options, jobs, executor))
 
 
-def check(body: bytes | str | Iterable[bytes | str], *, ignore: str | Iterable[str] = ()) -> Stream:
-    """Analyze the decompressed body of a streamed answer, given whole or in chunks. It has no times."""
+def check(
+    body: bytes | str | Iterable[bytes | str], *, path: str | None = None, ignore: str | Iterable[str] = ()
+) -> Stream:
+    """Analyze the decompressed body of a streamed answer, given whole or in chunks. It has no times.
+
+    With the `path` that was called, such as /v1/messages, the body must be in that API's dialect too.
+    """
     pieces = [body] if isinstance(body, bytes | bytearray | memoryview | str) else body
     name, options = "body", Options(ignore=_codes(ignore))
     recorded = RecordedStream(
         file="<bytes>",
         id=name,
-        request=Request(name, params={"stream": True}),
+        request=Request(name, url=path, params={"stream": True}),
         response=Response(name, status=200, headers=[("content-type", "text/event-stream")]),
         chunks=[Chunk(name, None, base64=_as_bytes(piece)) for piece in pieces],
         end=End(name, reason="complete"),
     )
     analysis = analyze_stream(recorded, options)
+    if (
+        analysis.result.outcome == "complete" and not analysis.result.events
+    ):  # or a test would pass on nothing
+        raise SsescopeError("the body holds no events")
     return Stream(analysis.result, lambda: analysis, options)
 
 

@@ -61,7 +61,7 @@ def batches(table: Table, found: Iterable[Found], file_findings: FileFindings) -
 
 
 def _rows(arrays: Arrays | None) -> int:
-    return len(arrays["chunk"]) if arrays else 0
+    return len(arrays["arrived_at"]) if arrays else 0
 
 
 def _batch(table: Table, held: list[Found], file_findings: Sequence[FileFinding]) -> Any:

@@ -1,6 +1,5 @@
 """Content received against time."""
 
-import itertools
 import random
 from collections import Counter, defaultdict
 from pathlib import PurePath
@@ -28,6 +27,9 @@ class _Curve(NamedTuple):
     result: StreamResult
     times: Floats
     characters: Ints
+
+
+_Series = tuple[str, list[_Curve], dict[str, Any]]  # a legend entry, its curves and their style
 
 
 class Arrival(base.Plot):
@@ -76,25 +78,25 @@ class Arrival(base.Plot):
         note = f"a sample of {drawn} of {words.counted(total, 'stream')}"
         base.set_title(ax, "Arrival of content", note if drawn < total else None)
 
-    def _by_stream(self) -> list[tuple[str, list[_Curve], dict[str, Any]]]:
-        curves = list(itertools.chain.from_iterable(self._samples.values()))
-        names_file = len({curve.result.file for curve in curves}) > 1
+    def _by_stream(self) -> list[_Series]:
+        curves = [(group, curve) for group, sample in self._samples.items() for curve in sample]
+        names_file = len({curve.result.file for _, curve in curves}) > 1
+        styles = self._styles(list(self._samples)) if len(curves) == len(self._samples) else _STYLES
         return [
-            (_stream_label(curve.result, self._group_of(curve.result), names_file), [curve], style)
-            for curve, style in zip(curves, _STYLES, strict=False)
+            (_stream_label(curve.result, group, names_file), [curve], style)
+            for (group, curve), style in zip(curves, styles, strict=False)
         ]
 
-    def _by_group(self) -> list[tuple[str, list[_Curve], dict[str, Any]]]:
+    def _by_group(self) -> list[_Series]:
         groups = base.largest(self._counts, len(_STYLES))
-        order = list(dict.fromkeys([*(_VERDICTS if self._by == "verdict" else ()), *groups]))
         return [
-            (
-                f"{base.label(group)} ({self._counts[group]:,})",
-                self._samples[group],
-                _STYLES[order.index(group)],
-            )
-            for group in groups
+            (f"{base.label(group)} ({self._counts[group]:,})", self._samples[group], style)
+            for group, style in zip(groups, self._styles(groups), strict=True)
         ]
+
+    def _styles(self, groups: list[str]) -> list[dict[str, Any]]:
+        order = list(dict.fromkeys([*(_VERDICTS if self._by == "verdict" else ()), *groups]))
+        return [_STYLES[order.index(group)] for group in groups]
 
 
 def _stream_label(result: StreamResult, group: str, names_file: bool) -> str:
