@@ -1,5 +1,6 @@
 """A stream's chunks joined and decompressed, remembering when each byte became readable."""
 
+import math
 import zlib
 from collections.abc import Callable
 from typing import Protocol
@@ -69,38 +70,39 @@ _CODINGS: dict[str, tuple[Callable[[bytes], _Decompressor], int]] = {
 
 def read_body(chunks: list[Chunk], content_encoding: str | None) -> Body:
     pieces = [chunk.base64 or chunk.text.encode() for chunk in chunks]  # `Chunk.data`, less a call a chunk
-    ends = np.fromiter(map(len, pieces), np.int64, len(pieces)).cumsum()
+    ends = np.add.accumulate(np.fromiter(map(len, pieces), np.int64, len(pieces)))
     body = Body(b"".join(pieces), ends, _times(chunks))
-    declared = content_encoding.lower().split(",") if content_encoding else ()
-    codings = [coding for coding in map(str.strip, declared) if coding in _CODINGS][-_MOST_CODINGS:]
-    for coding in reversed(codings):
-        body.encoding = coding
-        _decompress(body, coding)
+    if content_encoding:
+        declared = [coding.strip() for coding in content_encoding.lower().split(",")]
+        for body.encoding in [coding for coding in reversed(declared) if coding in _CODINGS][:_MOST_CODINGS]:
+            _decompress(body, body.encoding)
     if body.data.startswith(_GZIP_MAGIC):
         body.corrupt = "The body is gzip data, and Content-Encoding does not say so."
         _truncate(body, 0)
-    _enforce_limits(body)
+    if len(body.data) > limits.BODY_LINES:
+        _enforce_limits(body)
     return body
 
 
 def _times(chunks: list[Chunk]) -> Floats | None:
     times = np.fromiter([chunk.t for chunk in chunks], np.float64, len(chunks))
     times = np.maximum.accumulate(times)  # a clock never runs backwards, and one unknown time spreads
-    return None if len(times) and np.isnan(times[-1]) else times
+    return None if len(times) and math.isnan(times.item(-1)) else times
 
 
 def _decompress(body: Body, coding: str) -> None:
     start_member, slice_bytes = _CODINGS[coding]
-    source, output, ends = body.data, bytearray(), []
+    source, output, ends = bytes(body.data), bytearray(), []
     decompressor: _Decompressor | None = None
-    position = 0
+    position, most = 0, limits.BODY_BYTES
     try:
         for chunk_end in body.chunk_ends.tolist():
-            while position < chunk_end and len(output) <= limits.BODY_BYTES:
-                piece = bytes(source[position : min(position + slice_bytes, chunk_end)])
-                decompressor = decompressor or start_member(piece)
+            while position < chunk_end and len(output) <= most:
+                stop = chunk_end if chunk_end - position < slice_bytes else position + slice_bytes
+                piece, position = source[position:stop], stop
+                if decompressor is None:
+                    decompressor = start_member(piece)
                 output += decompressor.decompress(piece)
-                position += len(piece)
                 if decompressor.eof:
                     position -= len(decompressor.unused_data)
                     decompressor = None
@@ -121,8 +123,6 @@ def _enforce_size(body: Body) -> None:
 
 def _enforce_limits(body: Body) -> None:
     _enforce_size(body)
-    if len(body.data) <= limits.BODY_LINES:
-        return
     lines = 0
     for start in range(0, len(body.data), limits.MIB):
         lines += max(body.data.count(line_end, start, start + limits.MIB) for line_end in b"\n\r")

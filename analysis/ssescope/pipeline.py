@@ -16,7 +16,7 @@ from ssescope.measure.prices import PriceList
 from ssescope.measure.timeline import Timeline
 from ssescope.message import Message
 from ssescope.reading import Reading
-from ssescope.results import Buffering, StreamResult, Timing
+from ssescope.results import Buffering, Finding, StreamResult, Timing
 
 _REQUEST_ID_HEADERS = ("request-id", "x-request-id", "apim-request-id", "x-amzn-requestid")
 _STATED_COST_HEADER = "x-litellm-response-cost"
@@ -56,12 +56,6 @@ def analyze_stream(stream: RecordedStream, options: Options) -> Analysis:
     reading = Reading(stream)
     timeline = _timeline(reading)
     times, buffering = _measure(reading, timeline, options)
-    if stream.holes:
-        transport.excuse_holes(stream, reading.findings)
-    reading.locate_findings()
-    findings = [f for f in reading.findings.values() if f.code not in options.ignore and reading.streaming]
-    findings.sort(key=lambda finding: math.inf if finding.offset is None else finding.offset)
-
     reader, started = reading.reader, stream.started
     message, usage = reader.message, reader.message.bill.usage
     requested_model = _requested_model(stream)
@@ -71,8 +65,8 @@ def analyze_stream(stream: RecordedStream, options: Options) -> Analysis:
         label=stream.run.label if stream.run else None,
         started_at=None if started is None else iso_time(started),
         ended_at=iso_time(stream.end.t) if stream.end and stream.end.t is not None else None,
-        host=stream.url.netloc.rpartition("@")[2].lower() or None,
-        path=stream.url.path or None,
+        host=reading.url.netloc.rpartition("@")[2].lower() or None,
+        path=reading.url.path or None,
         dialect=reader.name,
         streaming=reading.streaming,
         model=message.model or None,
@@ -91,15 +85,17 @@ def analyze_stream(stream: RecordedStream, options: Options) -> Analysis:
         stated_cost_usd=_stated_cost(reading),
         timing=times,
         buffering=buffering,
-        findings=findings,
+        findings=_reported(reading, options) if reading.findings or stream.holes else [],
     )
     return Analysis(result, reading, timeline)
 
 
 def _timeline(reading: Reading) -> Timeline | None:
     stream, body, reader = reading.stream, reading.body, reading.reader
-    answers = (stream.response, *stream.chunks[:1], stream.end)
-    if body.chunk_times is None or not any(record and record.t is not None for record in answers):
+    has_times = stream.chunks or any(
+        record and record.t is not None for record in (stream.response, stream.end)
+    )
+    if body.chunk_times is None or not has_times:
         return None
     parts = None if isinstance(reader, PlainSse) else reader.message.parts
     return Timeline(
@@ -120,6 +116,15 @@ def _measure(
     if transport.NOT_CHECKED_FURTHER.isdisjoint(reading.findings):
         transport.check_waits(timeline, reader.pings, options.stall_after_s, reading.findings)
     return times, buffering
+
+
+def _reported(reading: Reading, options: Options) -> list[Finding]:
+    """In the order of the body. A call that was not streamed has none."""
+    if reading.stream.holes:
+        transport.excuse_holes(reading.stream, reading.findings)
+    reading.locate_findings()
+    findings = [f for f in reading.findings.values() if f.code not in options.ignore and reading.streaming]
+    return sorted(findings, key=lambda finding: math.inf if finding.offset is None else finding.offset)
 
 
 def _requested_model(stream: RecordedStream) -> str | None:

@@ -1,41 +1,37 @@
 """One stream read from its bytes to its message, with everything found wrong on the way."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
-from ssescope import dialects, limits
+from ssescope import dialects
 from ssescope.arrays import NO_INTS, Ints
 from ssescope.body import read_body
+from ssescope.body_events import BodyEvents
 from ssescope.capture.streams import RecordedStream
 from ssescope.checks import answer, framing, transport
 from ssescope.dialects import Dialect, PlainSse
-from ssescope.dialects.base import DONE, split_payloads
 from ssescope.findings import Findings
-from ssescope.lenient import is_too_nested
 from ssescope.results import Outcome
-from ssescope.sse import Events, Parser
-
-_FEED_BYTES = limits.MIB
-_FIELD_NAMES = (b"event", b"data", b"id", b"retry")
+from ssescope.sse import Events
 
 
 class Reading:
     def __init__(self, stream: RecordedStream) -> None:
         self.stream = stream
+        self.url = stream.url
         self.headers = stream.response_headers()
         self.body = read_body(stream.chunks, self.headers.get("content-encoding"))
         self.findings = Findings()
         self.event_offsets: Ints = NO_INTS
         self.event_ends: Ints = NO_INTS
         self.comment_ends: list[int] = []
-        self.media_type = self.headers.get("content-type", "").partition(";")[0].split(",")[0].strip().lower()
-        self.streaming = self._asked_for_stream() or self.media_type == framing.EVENT_STREAM
-        self._asked = dialects.asked_for(stream.url.path)
-        self._parser = Parser()
-        self._cut_at: int | None = None  # where an event starts that the body ends inside
+        self._media_type = framing.media_type(self.headers.get("content-type", ""))
+        self._asked = dialects.asked_for(self.url.path)
+        self._events = BodyEvents(self.body.data)
+        self.streaming = self._expects_stream()
 
         ended_normally = stream.end_reason == "complete"
         transport.check_response(stream, self.body.data, self.findings)
@@ -46,112 +42,82 @@ class Reading:
             self.reader = self._read_body()
         self.outcome = self._conclude(ended_normally)
 
-    def _asked_for_stream(self) -> bool:
-        request, url = self.stream.request, self.stream.url
-        if url.path.endswith(":streamGenerateContent"):  # without alt=sse, the answer is one JSON array
-            return "alt=sse" in url.query or not self.body.data.startswith(b"[")
+    def _expects_stream(self) -> bool:
+        request, data = self.stream.request, self.body.data
+        if self.stream.params.get("stream") or "stream=true" in self.url.query:
+            return True
+        if self.url.path.endswith(":streamGenerateContent"):  # without alt=sse, it answers in one JSON array
+            return "alt=sse" in self.url.query or not data.startswith(b"[")
+        answers = framing.json_objects(data)
         if request and request.params is not None:
-            accepted = "".join(value for name, value in request.headers if name.lower() == "accept")
-            if request.params.get("stream") or "stream=true" in url.query:
-                return True
-            return accepted.strip() == framing.EVENT_STREAM and dialects.asked_for(url.path) is None
+            accepts = [value for name, value in request.headers if name.lower() == "accept"]
+            only_takes_stream = accepts == [framing.EVENT_STREAM] and not self._asked
+            return only_takes_stream or (self._media_type == framing.EVENT_STREAM and not answers)
         # Nothing says what was asked, so a whole answer is taken to be what was wanted.
-        answers = framing.json_objects(self.body.data)
         return not answers or any(each.get("error") for each in answers) or (self.stream.status or 200) >= 300
 
     def _new_reader(self, dialect: type[Dialect[Any]] | None) -> Dialect[Any]:
-        return (dialect or PlainSse)(
-            self.findings, dialects.owner_of, self.stream.params, self.stream.url.query
-        )
+        return (dialect or PlainSse)(self.findings, dialects.owner_of, self.stream.params, self.url.query)
 
     def _read_body(self) -> Dialect[Any]:
-        batches = self._batches(self._parser)
+        batches = iter(self._events)
         dialect, seen = dialects.recognise(batches)
-        if dialect is None and not self._is_event_stream(seen):
+        if not (dialect or self.findings or self._events.is_event_stream(seen)):
             return self._read_whole()
-        self.streaming |= any(events.framed for events in seen)
-        reader = self._new_reader(dialect or self._asked)
-        if self._asked and dialect in dialects.DIALECTS and dialect is not self._asked:
+        self.streaming = self.streaming or any(events.framed for events in seen)
+        if self._asked and dialect and dialect not in (self._asked, PlainSse):
             self.findings.add(
-                "foreign-event", f"The URL asks for {self._asked.name}, and {reader.name} comes.", 1
+                "foreign-event", f"The URL asks for {self._asked.name}, and {dialect.name} comes.", 1
             )
         if self.body.data:
-            framing.check_media_type(self.media_type, self.findings)
+            framing.check_media_type(self._media_type, self.findings)
             framing.check_utf8(self.body.data, self.findings)
+        reader = self._new_reader(dialect or self._asked)
+        self._read_events(reader, itertools.chain(seen, batches))
+        return reader
+
+    def _read_events(self, reader: Dialect[Any], batches: Iterable[Events]) -> None:
         offsets, ends = [], []
-        for events in itertools.chain(seen, batches):
+        for events in batches:
             framing.check_skipped(events, self.findings)
             reader.read(events)
             offsets.append(events.offsets)
             ends.append(events.ends)
             self.comment_ends += events.comment_ends
         self.event_offsets, self.event_ends = _joined(offsets), _joined(ends)
-        return reader
-
-    def _batches(self, parser: Parser) -> Iterator[Events]:
-        data = memoryview(self.body.data)
-        for start in range(0, len(data), _FEED_BYTES):
-            yield parser.feed(data[start : start + _FEED_BYTES])
-        if parser.pending:
-            yield self._last_event(parser)
-
-    def _last_event(self, parser: Parser) -> Events:
-        """The standard discards an event with no blank line after it. Read it if its data is whole."""
-        events = parser.unfinished()
-        data = events.data[0].strip() if events else b""
-        if data and not is_too_nested(data) and (data.endswith(DONE) or split_payloads(data)[1]):
-            return events
-        if not self.body.data.endswith((b"\n", b"\r")) or data.startswith(b"{"):
-            self._cut_at = len(self.body.data) - parser.pending
-        return Events(strays=events.strays, comment_ends=events.comment_ends, framed=events.framed)
-
-    def _is_event_stream(self, batches: list[Events]) -> bool:
-        """Also true of a body too empty or too broken to be anything else."""
-        data = self.body.data
-        if any(events.framed for events in batches):
-            return any(batches) or not framing.is_html(data)
-        if self.findings or any(events.oversized for events in batches):
-            return True
-        text = data[:64].decode("utf-8-sig", errors="ignore").strip().encode()
-        return any(name.startswith(text) for name in _FIELD_NAMES) and (
-            bool(text) or len(data) <= 64 or data.isspace()
-        )
 
     def _read_whole(self) -> Dialect[Any]:
         """A body that is no event stream. If it is a whole answer it was billed, wanted or not."""
-        self._cut_at = None
-        answers = framing.json_objects(self.body.data)
-        for dialect in dialects.DIALECTS:
-            reader = dialect(Findings(), dialects.owner_of, {}, "")
+        data = self.body.data
+        self._events.cut_at = None
+        if self.streaming or framing.error_in(data) or framing.is_html(data):
+            framing.report_not_a_stream(data, self.findings)
+        answers = framing.json_objects(data)
+        for dialect in [self._asked] if self.streaming and self._asked else dialects.DIALECTS:
+            reader = dialect(Findings(), dialects.owner_of, {}, "")  # rules about streams do not apply
             for reader.at, whole in enumerate(answers, 1):
                 reader.read_whole(whole)
-            reader.finish(failed=True, ended_normally=True)
-            if reader.terminal and (dialect is self._asked or not self.streaming or self._asked is None):
-                break
-        else:
-            reader = self._new_reader(self._asked)
-        if self.streaming or framing.error_in(self.body.data) or framing.is_html(self.body.data):
-            framing.report_not_a_stream(self.body.data, self.findings)
-        return reader
+            if reader.terminal or reader.message.parts or reader.message.stop_reason:
+                return reader
+        return self._new_reader(self._asked)
 
     def _conclude(self, ended_normally: bool) -> Outcome:
-        reader, findings = self.reader, self.findings
+        reader, findings, cut_at = self.reader, self.findings, self._events.cut_at
         failed = not transport.FAILURES.isdisjoint(findings) or reader.message.error is not None
         reader.finish(failed, ended_normally)
         answer.parse_inputs(reader.message, findings)
-        finished = reader.terminal is not None
+        ended_by_limit = bool(self.body.oversized) or self._events.ends_in_oversized_event
         if isinstance(reader, PlainSse):
-            unreadable = "undecodable-body" in findings or self.body.oversized
-            finished = ended_normally and self._cut_at is None and not unreadable
+            finished = (
+                ended_normally and cut_at is None and not (ended_by_limit or "undecodable-body" in findings)
+            )
+        else:
+            finished = reader.terminal is not None
         outcome = transport.outcome_of(failed, reader.truncated, finished, self.stream.end_reason)
         if reader.events:
             answer.check_answer(reader, outcome)
-        reading_ended = self.body.oversized or self._parser.skipping
-        if not failed and not finished and not reading_ended:
-            size = len(self.body.data)
-            transport.report_early_end(
-                self.stream, reader.events, size, self._cut_at, reader.ending, findings
-            )
+        if not (failed or finished or ended_by_limit):
+            transport.report_early_end(self.stream, reader, len(self.body.data), cut_at)
         return outcome
 
     def locate_findings(self) -> None:
@@ -170,7 +136,7 @@ class Reading:
 
     def events(self) -> Iterator[Events]:
         """The events again, for a view that shows them: results keep only their numbers."""
-        return self._batches(Parser()) if self.reader.events else iter(())
+        return iter(BodyEvents(self.body.data if self.reader.events else b""))
 
 
 def _joined(arrays: list[Ints]) -> Ints:

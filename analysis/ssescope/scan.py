@@ -48,7 +48,7 @@ class Scan:
         self.findings: list[FileFinding] = []  # of the files themselves, whole once the results are
         self._sizes = {path: Path(path).stat().st_size for path in paths if Path(path).is_file()}
         self.total_bytes = sum(self._sizes.get(path, 0) for path in paths)
-        self.on_progress: Callable[[int], None] = lambda done_bytes: None
+        self.on_progress: Callable[[int], None] | None = None  # told how many bytes are done
         self._jobs = jobs
         self._executor = executor
         self._done_bytes = 0
@@ -113,8 +113,8 @@ class Scan:
             executor.shutdown(kill_workers=True)
 
     def _read_here(self, path: str, extract: Extract | None) -> _Results:
-        findings, before = FileFindings(path), self._done_bytes
-        streams = read_streams(path, findings, lambda position: self.on_progress(before + position))
+        findings = FileFindings(path)
+        streams = read_streams(path, findings, self._report_progress if self.on_progress else None)
         yield from self._analyze(streams, extract)
         self._done_bytes += self._sizes.get(path, 0)
         self._keep(findings)
@@ -142,7 +142,7 @@ class Scan:
                 findings.keep(finding)
             lines += harvest.lines
             self._done_bytes += shard.stop - shard.start
-            self.on_progress(self._done_bytes)
+            self._report_progress(0)
         yield from self._analyze(stitcher.unended(), extract)
         self._keep(findings)
 
@@ -152,6 +152,10 @@ class Scan:
             found = analysis.result, extract(analysis) if extract else None
             del analysis  # two bodies at the size limit must never be held at once
             yield found
+
+    def _report_progress(self, further_bytes: int) -> None:
+        if self.on_progress:
+            self.on_progress(self._done_bytes + further_bytes)
 
     def _keep(self, findings: FileFindings) -> None:
         self.findings += [finding for finding in findings.found if finding.code not in self.options.ignore]

@@ -4,13 +4,13 @@ import itertools
 import math
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import msgspec
 from msgspec import Struct
 
 from ssescope import limits
-from ssescope.capture.lines import LineReader, skip_line
+from ssescope.capture.lines import BLOCK_BYTES, LineReader
 from ssescope.capture.records import Header, Lag
 from ssescope.capture.sources import is_plain_capture, read_streams
 from ssescope.capture.streams import Gatherer, RecordedStream
@@ -82,9 +82,15 @@ def harvest(shard: Shard, options: Options, extract: Extract | None) -> Harvest:
 def _pieces(shard: Shard, reader: LineReader, gatherer: Gatherer) -> Iterator[RecordedStream]:
     """A line belongs to the shard that holds its first byte."""
     with Path(shard.location).open("rb") as file:
-        if shard.start:
-            file.seek(shard.start - 1)
-            skip_line(file)
-        for records in reader.read(file, shard.stop - file.tell()):
+        stop, start = _next_line(file, shard.stop), _next_line(file, shard.start)
+        for records in reader.read(file, stop - start):
             yield from gatherer.feed(records)
     yield from gatherer.release_all()
+
+
+def _next_line(file: BinaryIO, position: int) -> int:
+    """Move to the first line that starts at or after `position`."""
+    file.seek(max(position - 1, 0))
+    while position and (piece := file.readline(BLOCK_BYTES)) and not piece.endswith(b"\n"):
+        pass
+    return file.tell()

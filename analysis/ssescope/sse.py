@@ -127,14 +127,15 @@ def _parse(run: bytes, offset: int, last_id: bytes, max_event_bytes: int) -> Eve
     if offset == 0 and run.startswith(codecs.BOM_UTF8):
         run, offset = run.removeprefix(codecs.BOM_UTF8), len(codecs.BOM_UTF8)
     lines = run.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if _CR in run else run
-    starts, last_bytes = _block_bounds(lines)
+    starts, ends = _block_bounds(lines)
     if not len(starts):
         return Events(last_id=last_id)
-    groups = _BLOCK.split(memoryview(lines)[: last_bytes[-1] + 1])
+    groups = _BLOCK.split(lines[: ends[-1]])
     if len(lines) < len(run):
-        starts, last_bytes = _before_crlf_was_shortened(run, starts, last_bytes)
-    events = Events(groups[1::4], groups[2::4], [], starts + offset, last_bytes + (offset + 1))
-    events.last_id = last_id
+        starts, ends = _before_crlf_was_shortened(run, starts, ends)
+    if offset:
+        starts, ends = starts + offset, ends + offset
+    events = Events(groups[1::4], groups[2::4], [], starts, ends, last_id=last_id)
     other_blocks = groups[3::4]
     if any(other_blocks) or len(run) > max_event_bytes:
         return _complete(events, other_blocks, max_event_bytes)
@@ -143,18 +144,19 @@ def _parse(run: bytes, offset: int, last_id: bytes, max_event_bytes: int) -> Eve
 
 
 def _block_bounds(lines: bytes) -> tuple[Ints, Ints]:
-    """Where each block's first line starts, and where the blank line that closes it is."""
-    line_ends = (np.frombuffer(b"\n\n" + lines, np.uint8) == _LF).nonzero()[0] - 2
-    is_blank = line_ends[1:] - line_ends[:-1] == 1
-    edges = line_ends[(is_blank[1:] != is_blank[:-1]).nonzero()[0] + 1] + 1
-    return edges[0::2], edges[1::2]
+    """Where each block's first line starts, and where the blank line that closes it ends."""
+    is_line_end = np.frombuffer(b"\n\n" + lines, np.uint8) == _LF
+    past_blanks = (is_line_end[1:] & is_line_end[:-1]).nonzero()[0]
+    starts, ends = past_blanks[:-1], past_blanks[1:]
+    is_block = ends - starts > 1
+    return starts[is_block], ends[is_block]
 
 
-def _before_crlf_was_shortened(run: bytes, starts: Ints, last_bytes: Ints) -> tuple[Ints, Ints]:
+def _before_crlf_was_shortened(run: bytes, starts: Ints, ends: Ints) -> tuple[Ints, Ints]:
     raw = np.frombuffer(run, np.uint8)
     pairs = ((raw[:-1] == _CR) & (raw[1:] == _LF)).nonzero()[0]
     shortened = pairs - np.arange(len(pairs))
-    return starts + shortened.searchsorted(starts), last_bytes + shortened.searchsorted(last_bytes)
+    return starts + shortened.searchsorted(starts), ends + shortened.searchsorted(ends - 1)
 
 
 def _complete(blocks: Events, other_blocks: list[bytes | None], max_event_bytes: int) -> Events:

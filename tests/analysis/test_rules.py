@@ -233,6 +233,7 @@ LOOKALIKES = [
     ),
     ("wrong-content-type", case(HEALTHY, content_type="Text/Event-Stream; charset=utf-8")),
     ("wrong-content-type", case(HEALTHY, content_type=None)),
+    ("not-a-stream", case(['{"type": "message", "content": []}'], stream=False)),
     ("undecodable-body", case([GZIPPED[:-4]], headers=GZIP, end="client_closed")),
     ("undecodable-body", case(HEALTHY, headers=[("Content-Encoding", "identity")])),
     ("limit-exceeded", case([*OPENING, deep(150), block_delta(0, text='\\"' + "[" * 999), *ENDING])),

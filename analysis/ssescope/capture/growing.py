@@ -1,33 +1,30 @@
 """A capture that is still being written."""
 
-import io
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from ssescope import limits
-from ssescope.capture.lines import LineReader
+from ssescope.capture.lines import BLOCK_BYTES, LineReader
+from ssescope.capture.records import Hole, Record
 from ssescope.capture.streams import Assembler, RecordedStream
 from ssescope.findings import FileFindings
 
 
 class GrowingCapture:
-    """Call `read` again and again. `start` is the offset of a line, to leave out what came before."""
+    """Call `read` again and again."""
 
-    def __init__(self, path: str, start: int = 0) -> None:
+    def __init__(self, path: str) -> None:
         self.findings = FileFindings(path)
         self._path = Path(path)
-        self._position = start
+        self._position = 0
         self._inode: int | None = None
-        self._unfinished_line = bytearray()
         self._lines = LineReader(self.findings)
         self._assembler = Assembler(self.findings.file)
         self._last_news: dict[str, tuple[int, float | None]] = {}  # by id: records seen, and when
 
     def read(self) -> Iterator[RecordedStream]:
         """The streams that have ended since the last call."""
-        for block in self._new_lines():
-            yield from self._assembler.ended(self._lines.read(io.BytesIO(block)))
+        return self._assembler.ended(self._new_records())
 
     def newly_silent(self, seconds: float) -> Iterator[RecordedStream]:
         """The open streams of the current run that have just passed `seconds` with no record.
@@ -49,25 +46,16 @@ class GrowingCapture:
         """The streams that are still open, once the watching stops."""
         return self._assembler.unended()
 
-    def _new_lines(self) -> Iterator[bytes]:
+    def _new_records(self) -> Iterator[Sequence[Record | Hole]]:
         try:
             status = self._path.stat()
         except FileNotFoundError:  # between a rotation's two steps
             return
         if status.st_size < self._position or self._inode not in (None, status.st_ino):
-            self._position = self._lines.lines = 0
-            self._unfinished_line.clear()
+            self._position, self._lines = 0, LineReader(self.findings)
         self._inode = status.st_ino
         with self._path.open("rb") as file:
             file.seek(self._position)
-            while block := file.read(limits.MIB):
+            while block := file.read(BLOCK_BYTES):
                 self._position += len(block)
-                lines, line_end, rest = block.rpartition(b"\n")
-                if line_end:
-                    whole, self._unfinished_line = (
-                        bytes(self._unfinished_line) + lines + line_end,
-                        bytearray(),
-                    )
-                    yield whole
-                if len(self._unfinished_line) <= limits.LINE_BYTES:
-                    self._unfinished_line += rest
+                yield self._lines.feed(block)

@@ -18,8 +18,7 @@ from ssescope.findings import FileFindings
 from ssescope.lenient import DECODE_ERRORS, json_values, salvage
 
 BROKEN_GZIP = (EOFError, BadGzipFile, zlib.error)
-
-_BLOCK_BYTES = 1 << 17
+BLOCK_BYTES = 1 << 16
 _decoder = msgspec.json.Decoder(Record)
 _RECORD_TYPES = {record_type.__name__.lower(): record_type for record_type in get_args(Record)}
 _STREAM_ID = re.compile(rb'"stream":\s*"([^"\\]{1,200})"')
@@ -28,35 +27,37 @@ _PADDING = b" \t\r\0" + codecs.BOM_UTF8
 
 
 class LineReader:
-    """Reads records from a file, or from the lines that start in its next `size` bytes."""
+    """Takes a capture in pieces of any size, holding back only the unfinished last line."""
 
     def __init__(self, findings: FileFindings) -> None:
         self.findings = findings
         self.lines = 0  # read so far
+        self._tail = bytearray()
 
-    def read(
-        self, file: BufferedIOBase, size: int = sys.maxsize, head: bytes = b""
-    ) -> Iterator[Sequence[Record | Hole]]:
-        """`head` is what has been read of the file already."""
-        block = head
+    def read(self, file: BufferedIOBase, size: int = sys.maxsize) -> Iterator[Sequence[Record | Hole]]:
+        """The rest of a file, or its next `size` bytes."""
         try:
-            while size > 0 and (block := block or file.read1(min(size, _BLOCK_BYTES))):
-                if not block.endswith(b"\n"):
-                    block += file.readline(limits.LINE_BYTES + 1)
+            while size > 0 and (block := file.read1(min(size, BLOCK_BYTES))):
                 size -= len(block)
-                last_line = block.rfind(b"\n", 0, -1) + 1
-                if len(block) - last_line <= limits.LINE_BYTES:
-                    yield self.decode(block)
-                else:
-                    yield [*self.decode(block[:last_line]), *self._oversized(block[last_line:])]
-                    size -= 0 if block.endswith(b"\n") else skip_line(file)
-                block = b""
+                yield self.feed(block)
         except BROKEN_GZIP as error:
-            yield self.decode(block[: block.rfind(b"\n") + 1])
             self.findings.add_broken_gzip(error, self.lines + 1)
+        else:
+            if self._tail:
+                yield self.feed(b"\n")
 
-    def decode(self, block: bytes) -> Sequence[Record | Hole]:
-        """The records of some whole lines."""
+    def feed(self, block: bytes) -> Sequence[Record | Hole]:
+        """The records of the lines that `block` completes."""
+        first_end, last_end = block.find(b"\n") + 1, block.rfind(b"\n") + 1
+        if not last_end:
+            self._tail += block[: limits.LINE_BYTES + 1 - len(self._tail)]
+            return []
+        tail, self._tail = self._tail, bytearray(block[last_end:])
+        if len(tail) + first_end - 1 > limits.LINE_BYTES:
+            return [*self._oversized(bytes(tail[:BLOCK_BYTES])), *self._decode(block[first_end:last_end])]
+        return self._decode(b"".join([tail, memoryview(block)[:last_end]]))
+
+    def _decode(self, block: bytes) -> Sequence[Record | Hole]:
         records: Sequence[Record | Hole]
         try:
             records = _decoder.decode_lines(block)
@@ -106,16 +107,6 @@ class LineReader:
         seen = f"The line is longer than {limits.LINE_BYTES // limits.MIB} MiB."
         self.findings.add("limit-exceeded", seen, self.lines)
         return _holes(line, oversized=True)
-
-
-def skip_line(file: BufferedIOBase) -> int:
-    """Pass over the rest of a line of any length; returns how many bytes that was."""
-    skipped = 0
-    while piece := file.readline(_BLOCK_BYTES):
-        skipped += len(piece)
-        if piece.endswith(b"\n"):
-            break
-    return skipped
 
 
 def _holes(line: bytes, oversized: bool) -> list[Record | Hole]:

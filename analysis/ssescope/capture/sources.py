@@ -14,7 +14,7 @@ from typing import Literal, cast
 
 from ssescope import limits
 from ssescope.capture.har import read_har
-from ssescope.capture.lines import BROKEN_GZIP, LineReader
+from ssescope.capture.lines import BLOCK_BYTES, BROKEN_GZIP, LineReader
 from ssescope.capture.raw import STATUS_LINE, Read, read_raw
 from ssescope.capture.streams import Assembler, Gatherer, RecordedStream
 from ssescope.errors import SsescopeError
@@ -24,7 +24,6 @@ STANDARD_INPUT = "-"
 
 _Kind = Literal["capture", "har", "raw"]
 _GZIP_FIRST_BYTE = b"\x1f"
-_READ_BYTES = 1 << 16
 _SNIFF_BYTES = limits.MIB
 _RECORD_TYPE = rb'"type":\s*"(header|request|response|chunk|end|lag)"'
 _KINDS: list[tuple[_Kind, re.Pattern[bytes]]] = [
@@ -67,7 +66,7 @@ class _Input:
         return b"".join(read.data for read in self.first_reads)
 
     def reads(self) -> Iterator[Read]:
-        while data := self.file.read1(_READ_BYTES):
+        while data := self.file.read1(BLOCK_BYTES):
             now = time.monotonic()
             yield Read(data, now + self._clock_offset, now - self._asked)
             self._asked = now
@@ -129,8 +128,10 @@ def read_streams(
         elif source.kind == "har":
             yield from read_har(source.whole(), findings)
         else:
-            assembler = Assembler(findings.file)
-            for stream in assembler.ended(LineReader(findings).read(source.file, head=source.head)):
+            assembler, lines = Assembler(findings.file), LineReader(findings)
+            for stream in assembler.ended(
+                itertools.chain([lines.feed(source.head)], lines.read(source.file))
+            ):
                 if on_progress and not is_pipe:
                     on_progress(source.stored.tell())
                 yield stream
@@ -143,8 +144,8 @@ def check_readable(path: str) -> None:
         return  # can be read only once
     with _opened(path) as source:
         if source.kind == "capture":
-            first_line = LineReader(FileFindings(path)).decode(source.head.lstrip().partition(b"\n")[0])
-            list(Gatherer(path).feed(first_line))
+            first_line = source.head.lstrip().partition(b"\n")[0] + b"\n"
+            list(Gatherer(path).feed(LineReader(FileFindings(path)).feed(first_line)))
 
 
 def is_plain_capture(path: str) -> bool:

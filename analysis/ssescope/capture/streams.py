@@ -44,7 +44,7 @@ class RecordedStream(Struct):
     @property
     def started(self) -> float | None:
         """The time of the request or, without one, of the first record that has a time."""
-        for record in (self.request, self.response, *self.chunks[:1], self.end):
+        for record in (self.request, self.response, self.chunks[0] if self.chunks else None, self.end):
             if record and record.t is not None:
                 return record.t
         return None

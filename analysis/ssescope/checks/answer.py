@@ -94,7 +94,7 @@ def _report_token_limit(reader: Dialect[Any], calls: list[Part]) -> None:
             "token-limit-reached", seen, _place(cut), excerpt=cut.text[-80:], severity="error"
         )
     else:
-        reader.findings.add("token-limit-reached", f"{seen}.", reader.terminal or reader.at)
+        reader.findings.add("token-limit-reached", f"{seen}.", reader.terminal or reader.events)
 
 
 def _check_call(reader: Dialect[Any], call: Part) -> None:

@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from functools import lru_cache
 
 from ssescope import limits
 from ssescope.body import Body
@@ -56,9 +57,12 @@ def check_decoding(body: Body, ended_normally: bool, findings: Findings) -> None
 def check_utf8(data: bytes | bytearray, findings: Findings) -> None:
     """A character cut by the body's end is no fault of the encoding."""
     position = 0
-    while position < len(data) - 3 or position == 0:
+    while True:
         try:
-            position += codecs.utf_8_decode(data[position : position + limits.MIB], "strict", False)[1] or 1
+            piece = data[position : position + limits.MIB]  # as text it could take four times the memory
+            position += codecs.utf_8_decode(piece, "strict", False)[1]
+            if len(piece) < limits.MIB:
+                return
         except UnicodeDecodeError as error:
             offset = position + error.start
             seen = f"Byte 0x{data[offset]:02x} is not valid UTF-8 here."
@@ -66,7 +70,12 @@ def check_utf8(data: bytes | bytearray, findings: Findings) -> None:
             return
 
 
-def check_media_type(media_type: str | None, findings: Findings) -> None:
+@lru_cache(maxsize=64)
+def media_type(content_type: str) -> str:
+    return re.split("[;,]", content_type)[0].strip().lower()
+
+
+def check_media_type(media_type: str, findings: Findings) -> None:
     if media_type and media_type != EVENT_STREAM:
         findings.add("wrong-content-type", f"An event stream is labelled {clip(media_type)}.")
 

@@ -1,9 +1,12 @@
 """Checks on how a call was answered, how long it waited and how it ended."""
 
+from typing import Any
+
 import numpy as np
 
 from ssescope.capture.streams import RecordedStream
 from ssescope.checks.framing import error_in
+from ssescope.dialects import Dialect
 from ssescope.findings import Findings, clip
 from ssescope.measure.timeline import Timeline
 from ssescope.results import Outcome
@@ -39,10 +42,9 @@ def outcome_of(failed: bool, truncated: bool, finished: bool, end_reason: str | 
     return "cancelled" if end_reason == "client_closed" else "incomplete"
 
 
-def report_early_end(
-    stream: RecordedStream, events: int, size: int, cut_at: int | None, ending: str, findings: Findings
-) -> None:
+def report_early_end(stream: RecordedStream, reader: Dialect[Any], size: int, cut_at: int | None) -> None:
     """For a stream that neither failed nor finished. `cut_at` is where its unfinished event starts."""
+    events, findings = reader.events, reader.findings
     after = f"after {events:,} event{'s' * (events != 1)}"
     if stream.end_reason in (None, "shutdown"):
         code, seen = "recording-stopped", f"The recording stops {after}."
@@ -58,7 +60,7 @@ def report_early_end(
         )
         return
     else:
-        code, seen = "missing-terminal-event", f"The response ends normally {after}, without {ending}."
+        code, seen = "missing-terminal-event", f"The response ends normally {after}, without {reader.ending}."
     findings.add(code, seen, events or None, offset=None if events else size)
 
 

@@ -23,6 +23,7 @@ _COMMANDS = (
     "demo",
     "addon-path",
 )
+_BLAS_THREADS = "OPENBLAS_NUM_THREADS"
 _EXIT_WRONG_CALL = 2
 _EXIT_INTERRUPTED = 130
 _EXIT_BROKEN_PIPE = 141
@@ -37,7 +38,13 @@ class _LazyGroup(click.Group):
 
 
 def _load(name: str) -> click.Command:
+    # numpy starts a spinning thread for each core when it is imported, and nothing here uses them.
+    # The setting is taken back because `record` passes the environment on.
+    is_ours = _BLAS_THREADS not in os.environ
+    os.environ.setdefault(_BLAS_THREADS, "1")
     command: click.Command = import_module(f"ssescope.cli.{name.replace('-', '_')}").command
+    if is_ours:
+        del os.environ[_BLAS_THREADS]
     return command
 
 

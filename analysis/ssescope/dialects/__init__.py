@@ -19,7 +19,10 @@ DIALECTS: tuple[type[Dialect[Any]], ...] = (Anthropic, OpenAIChat, OpenAIRespons
 
 
 def owner_of(payload: Json) -> type[Dialect[Any]] | None:
-    return next((dialect for dialect in DIALECTS if dialect.owns(payload)), None)
+    for dialect in DIALECTS:
+        if dialect.owns(payload):
+            return dialect
+    return None
 
 
 @lru_cache(maxsize=256)

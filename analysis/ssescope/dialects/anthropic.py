@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from ssescope.dialects.anthropic_usage import Decline, ReportedUsage, bill_for
-from ssescope.dialects.base import Json, as_arguments
+from ssescope.dialects.base import Decoded, Json, as_arguments
 from ssescope.dialects.grammar import GrammarDialect, Handler, TypedEvent
 from ssescope.findings import clip
 from ssescope.lenient import salvage
@@ -115,6 +115,31 @@ class Anthropic(GrammarDialect[_Event]):
         kind = _string(payload, "type") or ""
         return kind in Anthropic.handlers or kind.startswith("content_block_")
 
+    def consume(self, payloads: Decoded[_Event]) -> None:
+        """Nearly every event is like the delta before it, and so needs none of its checks again."""
+        index = delta_type = None
+        pieces: list[str] | None = None
+        numbers: list[int] = []
+        for event, number, name, data in payloads:
+            delta = event.delta
+            if (
+                pieces is not None
+                and delta is not None
+                and name == b"content_block_delta"
+                and event.type == "content_block_delta"
+                and event.index == index
+                and delta.type == delta_type
+                and event.error is None
+                and (piece := delta.text or delta.partial_json or delta.thinking)
+            ):
+                pieces.append(piece)
+                numbers.append(number)
+                continue
+            self.at, pieces = number, None
+            part = self._open.get(event.index) if self.apply(event, name, data) else None
+            if part and delta and part.events[-1:] == [number]:
+                index, delta_type, pieces, numbers = event.index, delta.type, part.pieces, part.events
+
     def read_whole(self, answer: Json) -> None:
         if answer.get("type") == "message":
             self._message_start(_Event(message=salvage(answer, _Message)))
@@ -185,8 +210,7 @@ class Anthropic(GrammarDialect[_Event]):
             self.lost_content = True
             self.report("delta-type-mismatch", f"A {delta.type} goes to block {event.index}, a {part.type}.")
         elif takers and (piece := delta.text or delta.partial_json or delta.thinking):
-            part.pieces.append(piece)  # `Part.add`, less a call an event
-            part.events.append(self.at)
+            part.add(piece, self.at)
         elif delta.type == "signature_delta":
             part.fields["signature"] = delta.signature
         elif delta.type == "compaction_delta":

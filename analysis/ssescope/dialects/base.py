@@ -24,6 +24,7 @@ Decoded = Iterable[tuple[Payload, int, bytes | None, bytes]]
 Recognise = Callable[[Json], "type[Dialect[Any]] | None"]
 
 DONE = b"[DONE]"
+_UNTIL_ONE_FAILS = suppress(*DECODE_ERRORS)
 _PING_TYPES = ("ping", "keepalive")
 _PINGS = tuple(kind.encode() for kind in _PING_TYPES)
 
@@ -118,7 +119,7 @@ class Dialect(Generic[Payload]):
         self.events += len(data)
         while True:
             payloads: list[Payload] = []
-            with suppress(*DECODE_ERRORS):
+            with _UNTIL_ONE_FAILS:
                 payloads.extend(map(self.decoder.decode, undecoded))
             self.consume(zip(payloads, numbers, names, raws, strict=False))
             if (unusual := next(raws, None)) is None:
@@ -127,16 +128,19 @@ class Dialect(Generic[Payload]):
             self._read_unusual(next(names), unusual)
 
     def without_too_nested(self, events: Events) -> list[bytes]:
+        """The events' data, with that of each one past the limits emptied."""
         data = events.data
         long_enough = (events.ends - events.offsets > 2 * limits.JSON_DEPTH).nonzero()[0].tolist()
-        too_nested = {index for index in long_enough if is_too_nested(data[index])}
-        for index in sorted(too_nested):
+        for index in long_enough:
+            if not is_too_nested(data[index]):
+                continue
+            data[index] = b""
             seen = (
                 f"The event's JSON is nested over {limits.JSON_DEPTH} deep, "
                 f"or holds over {limits.JSON_CONTAINERS:,} objects and arrays."
             )
             self.findings.add("limit-exceeded", seen, self.events + index + 1)
-        return [b"" if i in too_nested else each for i, each in enumerate(data)] if too_nested else data
+        return data
 
     def _read_unusual(self, name: bytes | None, data: bytes) -> None:
         """Data that is not one payload of the expected shape."""

@@ -36,14 +36,19 @@ class GrammarDialect(Dialect[Event]):
         cls._grammar = {kind: (kind.encode(), handler) for kind, handler in cls.handlers.items()}
 
     def consume(self, payloads: Decoded[Event]) -> None:
-        grammar = self._grammar
         for event, self.at, name, data in payloads:
-            if (rule := grammar.get(event.type)) is None:
-                self.pass_over(name, data)
-                continue
-            expected_name, handle = rule
-            if (self.running and name == expected_name and not event.error) or self._admit(event, name, data):
-                handle(self, event)
+            self.apply(event, name, data)
+
+    def apply(self, event: Event, name: bytes | None, data: bytes) -> bool:
+        """Returns whether the event was known, rightly named and in its place."""
+        if (rule := self._grammar.get(event.type)) is None:
+            self.pass_over(name, data)
+            return False
+        expected_name, handle = rule
+        in_order = self.running and name == expected_name and not event.error
+        if in_order or self._admit(event, name, data):
+            handle(self, event)
+        return in_order
 
     def _admit(self, event: Event, name: bytes | None, data: bytes) -> bool:
         """Report what is out of order about an event, and say whether to read it all the same."""

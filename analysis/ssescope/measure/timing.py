@@ -19,7 +19,7 @@ def percentile(ordered: Floats | Sequence[float], share: float) -> float:
 
 
 def _seconds(value: float) -> float:
-    return round(float(value), 6)  # a Unix time in a float is no finer
+    return round(value * 1e6) / 1e6  # a Unix time in a float is no finer
 
 
 def measure_call(timeline: Timeline) -> Timing:
@@ -29,36 +29,41 @@ def measure_call(timeline: Timeline) -> Timing:
         if timeline.answered is not None:
             timing.headers_s = _seconds(timeline.answered - start)
         if len(timeline.chunk_times):
-            timing.duration_s = _seconds(timeline.chunk_times[-1] - start)
+            timing.duration_s = _seconds(timeline.chunk_times.item(-1) - start)
     return timing
 
 
 def measure_stream(timeline: Timeline, message: Message, buffering: Buffering, finished: bool) -> Timing:
-    timing, content, life = Timing(), timeline.content_times, timeline.signs_of_life
+    timing, events, content = Timing(), timeline.event_times, timeline.content_times
     if (start := timeline.requested) is not None:
         if timeline.answered is not None:
             timing.headers_s = _seconds(timeline.answered - start)
-        if len(timeline.event_times):
-            timing.duration_s = _seconds(timeline.event_times[-1] - start)
+        if len(events):
+            timing.duration_s = _seconds(events.item(-1) - start)
         if len(content):
-            timing.ttft_s, timing.last_token_s = _seconds(content[0] - start), _seconds(content[-1] - start)
+            timing.ttft_s = _seconds(content.item(0) - start)
+            timing.last_token_s = _seconds(content.item(-1) - start)
             if firsts := [part.events[0] for part in message.parts if part.kind == "text" and part.events]:
-                timing.first_text_s = _seconds(timeline.event_times[min(firsts) - 1] - start)
-    if life[-1] > life[0]:
-        timing.silence_max_s = _seconds((life[1:] - life[:-1]).max())
+                timing.first_text_s = _seconds(events.item(min(firsts) - 1) - start)
+    timing.silence_max_s = _seconds(_longest_silence(timeline)) or None
     if len(content) > 1:
         gaps = content[1:] - content[:-1]
         gaps.sort()
         timing.gap_p50_s = _seconds(percentile(gaps, 0.50))
         timing.gap_p95_s = _seconds(percentile(gaps, 0.95))
         timing.gap_p99_s = _seconds(percentile(gaps, 0.99))
-        timing.gap_max_s = _seconds(gaps[-1])
-        span = float(content[-1] - content[0])
+        timing.gap_max_s = _seconds(gaps.item(-1))
+        span = content.item(-1) - content.item(0)
         tokens = _streamed_tokens(message) if finished else None
         if tokens and tokens > 1 and span >= _SHORTEST_SPAN_S and buffering.cause is None:
-            timing.tokens_per_s = round((tokens - 1) / span, 3)
+            timing.tokens_per_s = round((tokens - 1) / span * 1000) / 1000
             timing.inter_token_s = _seconds(span / (tokens - 1))
     return timing
+
+
+def _longest_silence(timeline: Timeline) -> float:
+    life = timeline.signs_of_life
+    return float((life[1:] - life[:-1]).max())
 
 
 def _streamed_tokens(message: Message) -> int | None:
