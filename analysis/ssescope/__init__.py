@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from ssescope import dialects, plots, sse
     from ssescope.api import Capture, Stream, check, load
-    from ssescope.comparison import compare
+    from ssescope.comparison import Comparison, compare
     from ssescope.errors import SsescopeError, StreamNotFoundError
 else:
     _HOMES = {
         **dict.fromkeys(("Capture", "Stream", "check", "load"), "api"),
-        "compare": "comparison",
+        **dict.fromkeys(("Comparison", "compare"), "comparison"),
         **dict.fromkeys(("SsescopeError", "StreamNotFoundError"), "errors"),
     }
 
@@ -31,6 +31,7 @@ else:
 
 __all__ = [
     "Capture",
+    "Comparison",
     "SsescopeError",
     "Stream",
     "StreamNotFoundError",

@@ -101,9 +101,9 @@ def test_timeline_shows_each_phase_where_it_was(write):
         ssescope.load(write(wire.recorded(wire.anthropic(*blocks, reason="tool_use"), times=times))),
     )
     assert legend(ax) == ["waiting", "reasoning", "text", "tool call", "stall", "arrival", "warning"]
-    spans = [tuple(boxes.get_paths()[0].get_extents().intervalx) for boxes in ax.collections[:5]]
+    spans = [tuple(boxes.get_path().get_extents().intervalx) for boxes in ax.patches]
     assert spans == [(0, 49), (2, 3), (4, 6), (46, 48), (6, 46)]
-    assert [tick[0, 0] for tick in ax.collections[5].get_segments()] == [2, 3, 4, 6, 46, 48]
+    assert [tick[0, 0] for tick in ax.collections[0].get_segments()] == [2, 3, 4, 6, 46, 48]
 
 
 def test_timeline_keeps_the_worst(day):
@@ -132,6 +132,13 @@ def test_gaps_shows_a_lone_stall_and_gaps_of_zero(day):
 def test_latency_gives_the_percentiles_that_the_streams_support(day):
     spread = day.totals.timing["ttft_s"]
     assert legend(drawn(plots.latency, day))[-2:] == [f"p50 {spread.p50:.2f} s", f"p95 {spread.p95:.2f} s"]
+
+
+def test_latency_draws_no_percentile_over_a_time_without_calls(write):
+    starts = [wire.START + day * 86_400 + second for day in (0, 9) for second in range(300)]
+    streams = [wire.recorded(wire.chat(), wire.CHAT, stream_id=str(start), start=start) for start in starts]
+    median = drawn(plots.latency, ssescope.load(write(*streams))).lines[1]
+    np.testing.assert_array_equal(median.get_ydata()[::2], [0.5, np.nan, 0.5])
 
 
 def test_usage_adds_up_and_keeps_waste_apart(day):

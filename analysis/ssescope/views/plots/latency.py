@@ -47,7 +47,7 @@ class Latency(base.Plot):
         starts, waits = every[every[:, 0].argsort()].T
         margin = max((starts[-1] - starts[0]) * 0.03, 2)
         limits = starts[0] - margin, starts[-1] + margin
-        entries = _draw_points(ax, points, len(every)) + _draw_percentiles(ax, starts, waits, limits)
+        entries = _draw_points(ax, points) + _draw_percentiles(ax, starts, waits, limits)
         base.set_legend(ax, entries)
         _show_dates(ax)
         ax.set(xlim=_days(np.array(limits)), xlabel="start of the call (UTC)", ylabel="time to first token")
@@ -76,7 +76,7 @@ def _days(unix_times: Floats) -> Floats:
     return (unix_times - unix_time(epoch)) / _DAY_S
 
 
-def _draw_points(ax: Axes, points: dict[str, Floats], total: int) -> list[tuple[Artist, str]]:
+def _draw_points(ax: Axes, points: dict[str, Floats]) -> list[tuple[Artist, str]]:
     named = base.largest({group: len(pairs) for group, pairs in points.items()}, len(_MARKERS))
     series = [
         (base.label(group), points[group], colour, marker)
@@ -84,9 +84,9 @@ def _draw_points(ax: Axes, points: dict[str, Floats], total: int) -> list[tuple[
     ]
     if others := [pairs for group, pairs in points.items() if group not in named]:
         series.append((f"{len(others):,} more", np.concatenate(others), base.GREY, "."))
-    crowded = total > 500
     entries: list[tuple[Artist, str]] = []
     for name, pairs, colour, marker in series:
+        crowded = len(pairs) > 200
         style: dict[str, Any] = {"color": colour, "marker": marker, "linestyle": "", "markeredgewidth": 0}
         weight: dict[str, Any] = {"markersize": 2.5, "alpha": 0.4} if crowded else {"alpha": 0.85}
         ax.plot(_days(pairs[:, 0]), pairs[:, 1], rasterized=crowded, **style, **weight)
@@ -97,17 +97,15 @@ def _draw_points(ax: Axes, points: dict[str, Floats], total: int) -> list[tuple[
 def _draw_percentiles(
     ax: Axes, starts: Floats, waits: Floats, limits: tuple[float, float]
 ) -> list[tuple[Artist, str]]:
-    """For each period of equally many streams. The legend gives those of the whole capture."""
-    periods = np.array_split(
-        np.arange(len(waits)), min(max(len(waits) // _STREAMS_A_PERIOD, 1), _MOST_PERIODS)
-    )
-    edges = _days(np.array([limits[0], *(starts[period[0]] for period in periods[1:]), limits[1]]))
-    spreads = [spread(waits[period].tolist()) for period in periods]
+    """For each period that has enough streams. The legend gives those of the whole capture."""
+    edges = np.linspace(*limits, min(max(len(waits) // _STREAMS_A_PERIOD, 1), _MOST_PERIODS) + 1)
+    spreads = [spread(period.tolist()) for period in np.split(waits, starts.searchsorted(edges[1:-1]))]
     whole = spread(waits.tolist())
     entries: list[tuple[Artist, str]] = []
     for name, dashes, needed in _PERCENTILES:
         if len(waits) >= needed:
-            levels = [getattr(each, name) for each in (*spreads, spreads[-1])]
-            [line] = ax.step(edges, levels, where="post", color=base.INK, linestyle=dashes, linewidth=1.2)
+            levels = [getattr(each, name) if each and each.count >= needed else np.nan for each in spreads]
+            style: dict[str, Any] = {"color": base.INK, "linestyle": dashes, "linewidth": 1.2}
+            [line] = ax.plot(_days(edges).repeat(2)[1:-1], np.repeat(levels, 2), **style)
             entries.append((line, f"{name} {words.seconds(getattr(whole, name))}"))
     return entries

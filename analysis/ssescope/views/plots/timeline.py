@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection, PolyCollection
+from matplotlib.collections import LineCollection
+from matplotlib.patches import PathPatch
+from matplotlib.path import Path
 
 from ssescope.measure.summary import badness, troubles_of
 from ssescope.results import StreamResult
@@ -86,10 +88,12 @@ def _draw_phases(ax: Axes, traces: list[Trace]) -> list[tuple[Artist, str]]:
             right = max(end, start + thinnest)
             corners = (start, _TOP), (right, _TOP), (right, _BOTTOM), (start, _BOTTOM)
             boxes[phase].append([(x, row + y) for x, y in corners])
+    # One path for all of a phase's boxes: a hatch is drawn afresh for each path, at 3 ms a time.
+    paths = {phase: Path.make_compound_path_from_polys(np.array(each)) for phase, each in boxes.items()}
     return [
-        (ax.add_collection(PolyCollection(boxes[phase], linewidth=0, **style)), phase)
+        (ax.add_artist(PathPatch(paths[phase], linewidth=0, **style)), phase)
         for phase, style in _PHASES.items()
-        if phase in boxes
+        if phase in paths
     ]
 
 
