@@ -55,8 +55,9 @@ def compare(
 
     A stream that both hold, seen before and after a relay, becomes a `Pair` with an exact verdict and what
     the relay changed. The rest are set side by side, by model. Each file is read inside `watch(scan)`.
+    Without `options`, a loaded capture is read with those that it was loaded with.
     """
-    scans = [Scan(_paths(source), options, jobs=jobs) for source in (a, b)]
+    scans = [_scan(source, options, jobs) for source in (a, b)]
     if all(STANDARD_INPUT in scan.paths for scan in scans):
         raise SsescopeError("only one of the two captures can be standard input")
     sides = []
@@ -81,8 +82,10 @@ def compare(
     )
 
 
-def _paths(source: Source) -> Sequence[str]:
-    return [os.fspath(source)] if isinstance(source, str | os.PathLike) else source.paths
+def _scan(source: Source, options: Options | None, jobs: int | None) -> Scan:
+    if isinstance(source, str | os.PathLike):
+        return Scan([os.fspath(source)], options, jobs=jobs)
+    return Scan(source.paths, options or getattr(source, "options", None), jobs=jobs)
 
 
 def _unpaired(sides: list[Side], paired: set[int]) -> list[StreamResult]:

@@ -224,10 +224,12 @@ def _in_whole_lumps(reading: Reading, lumps: Lumps) -> Buffering | None:
         return _accused("batched", "size", f"{seen}, each of about {sizes.mean():,.0f} bytes.", reading)
     if period := _period(lumps, deltas):
         return _accused("batched", "timer", f"{seen}, one every {period:.2f} s.", reading)
-    # Too few lumps to show a clock, but each far more than a provider's burst.
+    # No clock shows in so few or so uneven lumps, but each is far more than a provider's burst.
     filling = min(tokens[is_lump].max() / pace, lumps.waits[is_lump].max())
-    if count <= 5 and filling > _BURSTY_PERIOD_S[1] and deltas.max() >= _FEW_TOKENS / 2:
-        has_round_size = abs(sizes - 2 ** int(np.log2(sizes[0]))).max() < event_bytes
+    is_slow = min(filling, _median(lumps.waits[full])) > _BURSTY_PERIOD_S[1]
+    is_large = deltas[full].mean() >= _FEW_TOKENS or (count <= 3 and deltas[full].min() >= _FEW_TOKENS / 2)
+    if is_slow and is_large:
+        has_round_size = abs(sizes - 2 ** int(np.log2(sizes[0]))).max() < 2 * event_bytes
         held = f"{seen}, the largest holding {filling:.1f} s of the model's output."
         return _accused("batched", "size" if has_round_size else "timer", held, reading)
     return _undecided(f"{seen} of no steady size or period, as from a relay or a bursty provider.")
@@ -252,20 +254,21 @@ def _period(lumps: Lumps, deltas: Floats, tolerance: float | None = None) -> flo
     """The interval at which lumps of many deltas come, if they keep to one."""
     carrying = deltas.nonzero()[0][:-1]  # the last is let go by the stream's end, not by the clock
     ticks = carrying[1:][carrying[1:] - carrying[:-1] == 1]
-    if len(ticks) < 2 or deltas[ticks].mean() <= _FEW_DELTAS:
+    if len(ticks) < 3 or deltas[ticks].mean() <= _FEW_DELTAS:
         return None
     intervals = lumps.waits[ticks] + lumps.durations[ticks - 1]
     period = _median(intervals)
     if tolerance is None:
+        tolerance = min(JITTER_S, len(ticks) / 1000)  # a few intervals may agree by chance
         prose_deltas, tokens = lumps.prose
-        has_large_deltas = tokens.sum() > 2 * prose_deltas.sum()
-        if (
-            has_large_deltas or _BURSTY_PERIOD_S[0] < period < _BURSTY_PERIOD_S[1]
-        ):  # only a true clock will do
-            tolerance = min(JITTER_S, len(ticks) / 1000)
-        elif len(ticks) < 3:
-            tolerance = TOGETHER_S / 2
-        else:  # a timer that each lump's first token starts is late by up to a token
-            tolerance = max(JITTER_S, period / deltas[ticks].mean())
+        counts = deltas[ticks]
+        may_be_bursts = (
+            _BURSTY_PERIOD_S[0] < period < _BURSTY_PERIOD_S[1]
+            or tokens.sum() > 2 * prose_deltas.sum()
+            or (len(ticks) < 8 and np.ptp(counts) > counts.mean() / 2 + 1)
+        )
+        if not may_be_bursts:
+            # A timer that each lump's first token starts is late by up to a token.
+            tolerance = max(JITTER_S, period / max(counts.mean(), 8))
     on_time = np.count_nonzero(abs(intervals - period) <= tolerance)
-    return period if period > _LONG_WAIT_S and on_time > _MOST * len(ticks) else None
+    return period if period > _LONG_WAIT_S and on_time >= _MOST * len(ticks) + 1 else None

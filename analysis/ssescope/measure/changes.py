@@ -66,7 +66,7 @@ def changes_between(a: StreamResult, origin: Digest, b: StreamResult, client: Di
         changes = [change for change in changes if change.kind not in ("outcome", "stop-reason")]
     else:
         changes += _usage(a, b)
-        if a.dialect == b.dialect and a.status == b.status:
+        if (a.dialect, a.status, a.streaming) == (b.dialect, b.status, b.streaming):
             changes += _events(origin, client)
         known = {finding.code for finding in a.findings}
         changes += [

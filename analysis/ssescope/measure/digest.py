@@ -49,6 +49,7 @@ class Digest(Struct):
     naming_headers: dict[str, str]
     cut_by: Cause | None  # if most of its lumps end inside events
     waited_for_tcp: bool
+    in_one_lump: bool
 
     @property
     def content(self) -> dict[str, object]:
@@ -76,12 +77,11 @@ def digest(analysis: Analysis) -> Digest:
         first = parts[0]
         call = ToolCall(first.id, first.name, first.input, "") if first.kind == "tool_call" else None
         ends = np.fromiter(map(len, pieces), np.int64, len(pieces)).cumsum()
-        channels[name] = Channel(
-            "".join(part.text for part in parts),
-            ends,
-            times[events] if times is not None and labels else None,
-            call,
-        )
+        if labels:
+            arrivals = None if times is None else times[events]
+        else:  # an answer that was not streamed
+            arrivals = None if last_chunk_s is None else np.full(len(ends), last_chunk_s)
+        channels[name] = Channel("".join(part.text for part in parts), ends, arrivals, call)
         for event in events if labels else ():
             labels[event] = name
     lumps = Lumps(reading, timeline) if timeline and len(timeline.content) else None
@@ -96,6 +96,7 @@ def digest(analysis: Analysis) -> Digest:
         naming_headers={name: reading.headers[name] for name in NAMING_HEADERS if name in reading.headers},
         cut_by=cause_of_tears(reading, lumps) if lumps else None,
         waited_for_tcp=bool(lumps and lumps.waited_for_tcp),
+        in_one_lump=bool(lumps and np.count_nonzero(lumps.deltas) == 1),
     )
 
 

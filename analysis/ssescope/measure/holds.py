@@ -23,6 +23,8 @@ class Holds(Struct):
     characters: Floats
     origin_ended: float
     end_delay: float | None  # between the two sides' last chunks
+    is_paced: bool  # the client's deltas came one by one
+    in_one_lump: bool
 
     @property
     def delays(self) -> Floats:
@@ -31,12 +33,11 @@ class Holds(Struct):
     @property
     def replayed(self) -> bool:
         """The client's pace is the relay's own: it began once the origin had finished, and took its time."""
-        began_after = self.received.min() - self.origin_ended
-        if began_after < -SLACK_S or self.mirrored(HELD_S):
-            return False
-        waits = np.diff(np.sort(self.received))
-        steps = waits[waits > _PROMPT_S / 2]
-        return bool(len(steps) >= 2 and np.median(steps) < 2 * HELD_S)
+        return self.is_paced and self._waited_for_the_end
+
+    @property
+    def _waited_for_the_end(self) -> bool:
+        return bool(self.received.min() > self.origin_ended - SLACK_S) and not self.mirrored(HELD_S)
 
     def mirrored(self, within_s: float, share: float = 95) -> bool:
         """Whether that percentage of the deltas kept the origin's pace."""
@@ -53,7 +54,7 @@ class Holds(Struct):
     def transit(self) -> float:
         """The delay that is not holding: that of whatever passed quickest."""
         quickest = float(self.delays.min())
-        if self.replayed:
+        if (self.is_paced or self.in_one_lump) and self._waited_for_the_end:  # the first piece was quickest
             return min(quickest, float(self.received.min()) - self.origin_ended)
         if self.end_delay is None or self.end_delay < -SLACK_S:  # the client's stream ended first
             return quickest
@@ -73,7 +74,11 @@ def measure_holds(origin: Digest, client: Digest) -> Holds | None:
     end_delay = None
     if origin.last_chunk_s is not None and client.last_chunk_s is not None:
         end_delay = client.last_chunk_s - origin.last_chunk_s
-    return Holds(sent, received, characters, origin.last_chunk_s or float(sent.max()), end_delay)
+    arrivals = [channel.times for channel in client.channels.values() if channel.times is not None]
+    gaps = np.diff(np.sort(np.concatenate(arrivals)))
+    is_paced = bool(2 * np.count_nonzero(gaps > _PROMPT_S / 2) > len(gaps))
+    ended = origin.last_chunk_s or float(sent.max())
+    return Holds(sent, received, characters, ended, end_delay, is_paced, client.in_one_lump)
 
 
 def _match(origin: Channel, client: Channel) -> Floats:

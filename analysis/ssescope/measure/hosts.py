@@ -83,7 +83,7 @@ class _Host:
         self.counts[kind] += 1
         self.examples.setdefault(kind, buffering)
         timing = result.timing
-        if buffering.cause or not timing or timing.gap_max_s is None or timing.first_text_s is None:
+        if not timing or timing.gap_max_s is None or timing.first_text_s is None:
             return
         wait = timing.ttft_s or 0.0
         delivery = (timing.last_token_s or 0.0) - wait
@@ -100,7 +100,8 @@ class _Host:
         accused = verdicts["buffered"] + verdicts["batched"]
         tally = ", ".join(f"{count:,} {verdict}" for verdict, count in verdicts.most_common())
         seen = f"Of {streams:,} streams, {tally}."
-        if accused >= _ACCUSED_SHARE * (accused + streamed) and accused > bool(streamed):
+        judged = max(accused + streamed, streams / 2)  # a host's short answers count, but for less
+        if accused >= _ACCUSED_SHARE * judged and accused > bool(streamed):
             usual = self.examples[next(kind for kind, _ in self.counts.most_common() if kind[1])]
             return Buffering(usual.verdict, usual.cause, seen, usual.fix)
         if settled := self.waits.verdict():

@@ -44,9 +44,10 @@ class Lumps:
         self.times: Floats = times[np.append(0, lasts[:-1] + 1)[kept]]
         self.durations: Floats = finished[kept] - self.times
         silent_since = np.append(timeline.origin, finished[:-1])[kept]
-        self.waits: Floats = self.times - silent_since  # before each, less the recorder's own lags
+        self.waits: Floats = self.times - silent_since  # before each; none where the recorder made the lump
         if timeline.lags:
-            self.waits -= timeline.lag_before(self.times) - timeline.lag_before(silent_since)
+            lags = timeline.lag_before(self.times) - timeline.lag_before(silent_since)
+            self.waits = np.where(lags > HELD_S, 0, self.waits - lags)
 
     def __len__(self) -> int:
         return len(self.ends)

@@ -16,6 +16,7 @@ from ssescope.results import Cause, StreamResult, Verdict
 
 _BUFFERED_SHARE = 0.9  # of the content, arriving only after the origin's last write
 _SLOW_TRANSIT_S = 0.5  # more than any network takes
+_RECORD_ONE_CALL = "Record one call on both sides of the relay, with ssescope record."
 
 
 class Side(NamedTuple):
@@ -52,13 +53,25 @@ def compare_sides(origin: Side, client: Side) -> Pair:
         content_equal=origin.digest.content == client.digest.content,
         changes=changes_between(*origin, *client),
     )
-    if holds := measure_holds(origin.digest, client.digest):
+    if not client.result.streaming:
+        pair.evidence = "The client asked for no stream."
+    elif not origin.result.streaming and origin.digest.channels and client.result.events:
+        pair.verdict, pair.cause = "buffered", "fake-streaming"
+        pair.evidence = "The relay fetched the answer whole, with no stream, and made the events itself."
+        pair.fix = fix_for(pair.cause, {})
+    elif holds := measure_holds(origin.digest, client.digest):
         _judge(pair, holds, origin.digest, client)
+    else:
+        pair.fix = _RECORD_ONE_CALL
     return pair
 
 
 def _judge(pair: Pair, holds: Holds, origin: Digest, client: Side) -> None:
     transit = holds.transit
+    if transit < -HELD_S and client.result.timing and client.result.timing.duration_s is not None:
+        pair.evidence = "Content arrived before it was sent, so one side is a cached or replayed copy."
+        pair.fix = _RECORD_ONE_CALL
+        return
     median, p95, longest = np.percentile(holds.delays - transit, [50, 95, 100]).round(6).tolist()
     pair.held_p50_s, pair.held_p95_s, pair.held_max_s = median, p95, longest
     pair.transit_s = round(transit, 6)

@@ -1,7 +1,7 @@
 """Finds the streams that two captures both hold. Stream ids are no help: each recorder makes its own.
 
-A message id proves that two streams are one. A request hash or equal content does not, because a prompt
-can be sent twice and a model can repeat itself, so there the timing has to agree too.
+The id of a message or a tool call proves that two streams are one. A request hash or equal content does
+not, because a prompt can be sent twice and a model can repeat itself, so there the timing has to agree too.
 """
 
 import statistics
@@ -15,6 +15,7 @@ from ssescope.measure.pair import Side
 
 _DISTINCTIVE_ID = 16  # characters; some servers number their messages, or draw three digits
 _DISTINCTIVE_CONTENT = 40  # characters
+_OPENING = 12  # characters
 _TRANSIT_S = 0.5  # the most that a network and a relay add to a call, and that two set clocks differ by
 _NEIGHBOURS = 3  # on each side of the likeliest candidate
 
@@ -25,10 +26,11 @@ Match = tuple[int, int]
 def find_pairs(first: Sequence[Side], second: Sequence[Side]) -> list[Match]:
     """Indexes into the two, in the second's order. Either may be the side nearer the model."""
     pairing = _Pairing(first, second)
-    pairing.by_id()
+    for read_id in (_message_id, _call_id):
+        pairing.by_id(read_id)
     for key in (_content, _request, _opening):
         pairing.by_timing(key)
-    for key in (_id_and_content, _request, _content):
+    for key in (_id_and_content, _request, _content, _opening):
         pairing.by_clock(key)
     return sorted(pairing.matches, key=lambda match: match[1])
 
@@ -38,7 +40,7 @@ def is_reversed(pairs: Sequence[tuple[Side, Side]]) -> bool:
     votes = 0
     for a, b in pairs:
         holds = measure_holds(a.digest, b.digest)
-        if holds and all(side.result.timing and side.result.timing.ttft_s for side in (a, b)):
+        if holds and all(side.result.timing and side.result.timing.duration_s for side in (a, b)):
             delay = float(holds.delays.mean())
             votes += (delay < -SLACK_S) - (delay > SLACK_S)
     return votes > 0
@@ -51,10 +53,10 @@ class _Pairing:
         self._second = dict(sorted(enumerate(second), key=lambda entry: _start(entry[1])))
         self._clock_offsets: list[float] = []
 
-    def by_id(self) -> None:
-        for firsts, seconds in self._groups(lambda side: side.result.message_id):
+    def by_id(self, read_id: Callable[[Side], str | None]) -> None:
+        for firsts, seconds in self._groups(read_id):
             a, b = self._first[firsts[0]], self._second[seconds[0]]
-            is_distinctive = len(a.result.message_id or "") >= _DISTINCTIVE_ID
+            is_distinctive = len(read_id(a) or "") >= _DISTINCTIVE_ID
             if len(firsts) == len(seconds) == 1 and (is_distinctive or _are_alike(a, b)):
                 self._take(firsts[0], seconds[0])
 
@@ -122,6 +124,15 @@ def _text(side: Side) -> str:
     return "".join(channel.text for _, channel in sorted(side.digest.channels.items()))
 
 
+def _message_id(side: Side) -> str | None:
+    return side.result.message_id
+
+
+def _call_id(side: Side) -> str | None:
+    """A relay that translates gives the message a new id, but must keep those of the tool calls."""
+    return next((channel.call.id for channel in side.digest.channels.values() if channel.call), None)
+
+
 def _content(side: Side) -> Hashable:
     return hash(repr(sorted(side.digest.content.items()))) if side.digest.channels else None
 
@@ -131,22 +142,20 @@ def _request(side: Side) -> Hashable:
 
 
 def _opening(side: Side) -> Hashable:
-    return _text(side)[:_DISTINCTIVE_CONTENT]
+    return _text(side)[:_OPENING]
 
 
 def _id_and_content(side: Side) -> Hashable:
     return side.result.message_id and (side.result.message_id, _content(side))
 
 
-def _are_alike(a: Side, b: Side) -> bool:
+def _are_alike(a: Side, b: Side, least: int = _DISTINCTIVE_CONTENT) -> bool:
     """Equal content, or so nearly equal that a relay's damage explains the rest."""
     if a.digest.content == b.digest.content:
         return bool(a.digest.channels)
     first, second = _text(a), _text(b)
     shorter = min(len(first), len(second))
-    return shorter > 0 and sum(shared_ends(first, second)) >= min(
-        shorter, max(shorter / 2, _DISTINCTIVE_CONTENT)
-    )
+    return shorter > 0 and sum(shared_ends(first, second)) >= min(shorter, max(shorter / 2, least))
 
 
 def _look_like_one(a: Side, b: Side, clock_offset: float | None) -> bool:
@@ -165,11 +174,12 @@ def _look_like_one(a: Side, b: Side, clock_offset: float | None) -> bool:
 def _coincide(a: Side, b: Side, clock_offset: float | None) -> bool:
     if not _are_timed(a, b) or not _overlap(a, b, clock_offset or 0):
         return False
-    if not (a.digest.channels and b.digest.channels):  # a failure on one side or both
-        return clock_offset is not None or a.result.status == b.result.status != 200
-    if not _are_alike(a, b):
-        return False
-    return clock_offset is not None or _follows(a, b) or _follows(b, a)
+    if not (a.digest.channels and b.digest.channels):  # a failure or an empty answer
+        return clock_offset is not None or (a.result.status, _text(a)) == (b.result.status, _text(b))
+    if clock_offset is None:
+        return _are_alike(a, b) and (_follows(a, b) or _follows(b, a))
+    # Other pairs have shown that these are two sides of one relay.
+    return bool(_request(a) and _request(a) == _request(b)) or _are_alike(a, b, least=_OPENING)
 
 
 def _overlap(a: Side, b: Side, clock_offset: float) -> bool:
@@ -187,7 +197,7 @@ def _follows(origin: Side, client: Side) -> bool:
     if holds.mirrored(SLACK_S, share=75):
         return True
     alone = client.result.buffering
-    if alone and alone.cause == "fake-streaming":
+    if not origin.result.streaming or (alone and alone.cause == "fake-streaming"):
         return holds.replayed and holds.transit < _TRANSIT_S
     has_own_pace = alone is not None and alone.verdict == "streamed"
     return not has_own_pace and -SLACK_S < (holds.end_delay or 0) < _TRANSIT_S / 2
