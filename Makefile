@@ -23,6 +23,7 @@ benchmark: $(VENV)/.has-bench
 
 docs: $(VENV)/.has-test
 	$(BIN)/python scripts/write_rules_page.py
+	$(BIN)/python scripts/write_columns.py
 
 $(VENV)/.has-base: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

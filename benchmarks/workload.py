@@ -21,7 +21,25 @@ DIALECTS = {
     "openai-responses": (wire.openai_responses, "/v1/responses", "gpt-5"),
     "gemini": (wire.gemini, "/v1beta/models/gemini-2.5-flash:streamGenerateContent", "gemini-2.5-flash"),
 }
-WORDS = ['a', 'stream', 'of', '"tokens"', 'goes', 'through', 'the', 'proxy,', 'and', 'each', 'read', 'is', 'timed.\n', 'größer', '→', '東京', '`code`']
+WORDS = [
+    "a",
+    "stream",
+    "of",
+    '"tokens"',
+    "goes",
+    "through",
+    "the",
+    "proxy,",
+    "and",
+    "each",
+    "read",
+    "is",
+    "timed.\n",
+    "größer",
+    "→",
+    "東京",
+    "`code`",
+]
 
 
 @dataclass(frozen=True)

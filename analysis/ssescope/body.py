@@ -23,6 +23,7 @@ class Body(Struct):
     data: bytes | bytearray
     chunk_ends: Ints  # for each chunk, how much of `data` could be read once it had arrived
     chunk_times: Floats | None
+    is_known_text: bool  # every chunk was stored as text, so it is UTF-8
     encoding: str | None = None
     corrupt: str | None = None  # why decoding stopped
     unfinished: bool = False  # the compressed data lacks its end
@@ -69,9 +70,12 @@ _CODINGS: dict[str, tuple[Callable[[bytes], _Decompressor], int]] = {
 
 
 def read_body(chunks: list[Chunk], content_encoding: str | None) -> Body:
-    pieces = [chunk.base64 or chunk.text.encode() for chunk in chunks]  # `Chunk.data`, less a call a chunk
+    pieces = [chunk.text.encode() for chunk in chunks]
+    is_text = all(pieces)
+    if not is_text:
+        pieces = [piece or chunk.base64 for piece, chunk in zip(pieces, chunks, strict=True)]
     ends = np.add.accumulate(np.fromiter(map(len, pieces), np.int64, len(pieces)))
-    body = Body(b"".join(pieces), ends, _times(chunks))
+    body = Body(b"".join(pieces), ends, _times(chunks), is_known_text=is_text and not content_encoding)
     if content_encoding:
         declared = [coding.strip() for coding in content_encoding.lower().split(",")]
         for body.encoding in [coding for coding in reversed(declared) if coding in _CODINGS][:_MOST_CODINGS]:

@@ -47,4 +47,4 @@ class BodyEvents:
             return events
         if not self._data.endswith((b"\n", b"\r")) or data.startswith(b"{"):
             self.cut_at = len(self._data) - self._parser.pending
-        return Events(strays=events.strays, comment_ends=events.comment_ends, framed=events.framed)
+        return Events(strays=events.strays, comment_offsets=events.comment_offsets, framed=events.framed)

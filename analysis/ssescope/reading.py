@@ -19,6 +19,11 @@ from ssescope.sse import Events
 
 
 class Reading:
+    """Call `parse`, `read` and `conclude`, in that order. They are apart so that a batch can share each."""
+
+    reader: Dialect[Any]
+    outcome: Outcome
+
     def __init__(self, stream: RecordedStream) -> None:
         self.stream = stream
         self.url = stream.url
@@ -27,43 +32,26 @@ class Reading:
         self.findings = Findings()
         self.event_offsets: Ints = NO_INTS
         self.event_ends: Ints = NO_INTS
-        self.comment_ends: list[int] = []
+        self.comment_offsets: list[int] = []
         self._media_type = framing.media_type(self.headers.get("content-type", ""))
         self._asked = dialects.asked_for(self.url.path)
         self._events = BodyEvents(self.body.data)
         self.streaming = self._expects_stream()
+        self._dialect: type[Dialect[Any]] | None = None
+        self._batches: Iterable[Events] | None = None  # None if the body is no event stream
 
-        ended_normally = stream.end_reason == "complete"
-        transport.check_response(stream, self.body.data, self.findings)
+    def parse(self) -> None:
+        """As far as it takes to tell whether the body is an event stream, and in which dialect."""
+        transport.check_response(self.stream, self.body.data, self.findings)
         if self.findings:
-            self.reader = self._new_reader(self._asked)
-        else:
-            framing.check_decoding(self.body, ended_normally, self.findings)
-            self.reader = self._read_body()
-        self.outcome = self._conclude(ended_normally)
-
-    def _expects_stream(self) -> bool:
-        request, data = self.stream.request, self.body.data
-        if self.stream.params.get("stream") or "stream=true" in self.url.query:
-            return True
-        if self.url.path.endswith(":streamGenerateContent"):  # without alt=sse, it answers in one JSON array
-            return "alt=sse" in self.url.query or not data.startswith(b"[")
-        answers = framing.json_objects(data)
-        if request and request.params is not None:
-            accepts = [value for name, value in request.headers if name.lower() == "accept"]
-            only_takes_stream = accepts == [framing.EVENT_STREAM] and not self._asked
-            return only_takes_stream or (self._media_type == framing.EVENT_STREAM and not answers)
-        # Nothing says what was asked, so a whole answer is taken to be what was wanted.
-        return not answers or any(each.get("error") for each in answers) or (self.stream.status or 200) >= 300
-
-    def _new_reader(self, dialect: type[Dialect[Any]] | None) -> Dialect[Any]:
-        return (dialect or PlainSse)(self.findings, dialects.owner_of, self.stream.params, self.url.query)
-
-    def _read_body(self) -> Dialect[Any]:
+            self._batches = ()
+            return
+        framing.check_decoding(self.body, self.stream.end_reason == "complete", self.findings)
         batches = iter(self._events)
         dialect, seen = dialects.recognise(batches)
         if not (dialect or self.findings or self._events.is_event_stream(seen)):
-            return self._read_whole()
+            return
+        self._dialect, self._batches = dialect, itertools.chain(seen, batches)
         self.streaming = self.streaming or any(events.framed for events in seen)
         if self._asked and dialect and dialect not in (self._asked, PlainSse):
             self.findings.add(
@@ -71,37 +59,25 @@ class Reading:
             )
         if self.body.data:
             framing.check_media_type(self._media_type, self.findings)
+        if not self.body.is_known_text:
             framing.check_utf8(self.body.data, self.findings)
-        reader = self._new_reader(dialect or self._asked)
-        self._read_events(reader, itertools.chain(seen, batches))
-        return reader
 
-    def _read_events(self, reader: Dialect[Any], batches: Iterable[Events]) -> None:
+    def read(self) -> None:
+        if self._batches is None:
+            self.reader = self._read_whole()
+            return
+        self.reader = self._new_reader(self._dialect or self._asked)
         offsets, ends = [], []
-        for events in batches:
+        for events in self._batches:
             framing.check_skipped(events, self.findings)
-            reader.read(events)
+            self.reader.read(events)
             offsets.append(events.offsets)
             ends.append(events.ends)
-            self.comment_ends += events.comment_ends
+            self.comment_offsets += events.comment_offsets
         self.event_offsets, self.event_ends = _joined(offsets), _joined(ends)
 
-    def _read_whole(self) -> Dialect[Any]:
-        """A body that is no event stream. If it is a whole answer it was billed, wanted or not."""
-        data = self.body.data
-        self._events.cut_at = None
-        if self.streaming or framing.error_in(data) or framing.is_html(data):
-            framing.report_not_a_stream(data, self.findings)
-        answers = framing.json_objects(data)
-        for dialect in [self._asked] if self.streaming and self._asked else dialects.DIALECTS:
-            reader = dialect(Findings(), dialects.owner_of, {}, "")  # rules about streams do not apply
-            for reader.at, whole in enumerate(answers, 1):
-                reader.read_whole(whole)
-            if reader.terminal or reader.message.parts or reader.message.stop_reason:
-                return reader
-        return self._new_reader(self._asked)
-
-    def _conclude(self, ended_normally: bool) -> Outcome:
+    def conclude(self) -> None:
+        ended_normally = self.stream.end_reason == "complete"
         reader, findings, cut_at = self.reader, self.findings, self._events.cut_at
         failed = not transport.FAILURES.isdisjoint(findings) or reader.message.error is not None
         reader.finish(failed, ended_normally)
@@ -113,12 +89,11 @@ class Reading:
             )
         else:
             finished = reader.terminal is not None
-        outcome = transport.outcome_of(failed, reader.truncated, finished, self.stream.end_reason)
+        self.outcome = transport.outcome_of(failed, reader.truncated, finished, self.stream.end_reason)
         if reader.events:
-            answer.check_answer(reader, outcome)
+            answer.check_answer(reader, self.outcome)
         if not (failed or finished or ended_by_limit):
             transport.report_early_end(self.stream, reader, len(self.body.data), cut_at)
-        return outcome
 
     def locate_findings(self) -> None:
         """Give each finding the event, offset and excerpt that its other coordinates imply."""
@@ -137,6 +112,38 @@ class Reading:
     def events(self) -> Iterator[Events]:
         """The events again, for a view that shows them: results keep only their numbers."""
         return iter(BodyEvents(self.body.data if self.reader.events else b""))
+
+    def _expects_stream(self) -> bool:
+        request, data = self.stream.request, self.body.data
+        if self.stream.params.get("stream") or "stream=true" in self.url.query:
+            return True
+        if self.url.path.endswith(":streamGenerateContent"):  # without alt=sse, it answers in one JSON array
+            return "alt=sse" in self.url.query or not data.startswith(b"[")
+        answers = framing.json_objects(data)
+        if request and request.params is not None:
+            accepts = [value for name, value in request.headers if name.lower() == "accept"]
+            only_takes_stream = accepts == [framing.EVENT_STREAM] and not self._asked
+            return only_takes_stream or (self._media_type == framing.EVENT_STREAM and not answers)
+        # Nothing says what was asked, so a whole answer is taken to be what was wanted.
+        return not answers or any(each.get("error") for each in answers) or (self.stream.status or 200) >= 300
+
+    def _new_reader(self, dialect: type[Dialect[Any]] | None) -> Dialect[Any]:
+        return (dialect or PlainSse)(self.findings, dialects.owner_of, self.stream.params, self.url.query)
+
+    def _read_whole(self) -> Dialect[Any]:
+        """A body that is no event stream. If it is a whole answer it was billed, wanted or not."""
+        data = self.body.data
+        self._events.cut_at = None
+        if self.streaming or framing.error_in(data) or framing.is_html(data):
+            framing.report_not_a_stream(data, self.findings)
+        answers = framing.json_objects(data)
+        for dialect in [self._asked] if self.streaming and self._asked else dialects.DIALECTS:
+            reader = dialect(Findings(), dialects.owner_of, {}, "")  # rules about streams do not apply
+            for reader.at, whole in enumerate(answers, 1):
+                reader.read_whole(whole)
+            if reader.terminal or reader.message.parts or reader.message.stop_reason:
+                return reader
+        return self._new_reader(self._asked)
 
 
 def _joined(arrays: list[Ints]) -> Ints:

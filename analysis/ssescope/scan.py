@@ -16,7 +16,7 @@ from ssescope.capture.sources import check_readable, read_streams
 from ssescope.capture.streams import RecordedStream, Stitcher
 from ssescope.findings import FileFindings
 from ssescope.measure.retries import RetryTracker
-from ssescope.pipeline import Analysis, Options, analyze_stream
+from ssescope.pipeline import Analysis, Options
 from ssescope.results import FileFinding, StreamResult
 from ssescope.shards import Extract, Harvest, Shard
 
@@ -147,11 +147,7 @@ class Scan:
         self._keep(findings)
 
     def _analyze(self, streams: Iterable[RecordedStream], extract: Extract | None) -> _Results:
-        for stream in filter(self.options.selects, streams):
-            analysis = analyze_stream(stream, self.options)
-            found = analysis.result, extract(analysis) if extract else None
-            del analysis  # two bodies at the size limit must never be held at once
-            yield found
+        return shards.results(filter(self.options.selects, streams), self.options, extract)
 
     def _report_progress(self, further_bytes: int) -> None:
         if self.on_progress:

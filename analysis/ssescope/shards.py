@@ -2,7 +2,8 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -15,8 +16,8 @@ from ssescope.capture.records import Header, Lag
 from ssescope.capture.sources import is_plain_capture, read_streams
 from ssescope.capture.streams import Gatherer, RecordedStream
 from ssescope.findings import FileFindings
-from ssescope.pipeline import Analysis, Options, analyze_stream
-from ssescope.results import FileFinding
+from ssescope.pipeline import Analysis, Options, analyze_streams
+from ssescope.results import FileFinding, StreamResult
 
 Extract = Callable[[Analysis], Any]
 
@@ -36,9 +37,9 @@ class Analyzed(Struct):
     """A stream that the shard saw from its request to its end."""
 
     id: str
-    result: bytes | None  # as JSON, a third of the objects' size; None if the options leave it out
-    extracted: Any
     knows_run: bool
+    result: bytes | None = None  # as JSON, a third of the objects' size; None if the options leave it out
+    extracted: Any = None
 
 
 class Harvest(Struct):
@@ -59,23 +60,39 @@ def split(path: str, size: int, workers: int) -> list[Shard]:
     return [Shard(path, location, start, stop, False) for start, stop in itertools.pairwise(edges)]
 
 
+def results(
+    streams: Iterable[RecordedStream], options: Options, extract: Extract | None
+) -> Iterator[tuple[StreamResult, Any]]:
+    def essence(analysis: Analysis) -> tuple[StreamResult, Any]:
+        return analysis.result, extract(analysis) if extract else None
+
+    # Unlike a loop, `map` lets go of each analysis at once: two bodies at the size limit would not fit.
+    return map(essence, analyze_streams(streams, options))
+
+
 def harvest(shard: Shard, options: Options, extract: Extract | None) -> Harvest:
     findings = FileFindings(shard.path)
-
-    def analyzed(stream: RecordedStream) -> Analyzed:
-        if not options.selects(stream):
-            return Analyzed(stream.id, None, None, True)
-        analysis = analyze_stream(stream, options)
-        extracted = extract(analysis) if extract else None
-        return Analyzed(stream.id, msgspec.json.encode(analysis.result), extracted, stream.run is not None)
-
-    if shard.is_whole_file:
-        return Harvest(list(map(analyzed, read_streams(shard.location, findings))), findings.found)
     reader, gatherer = LineReader(findings), Gatherer(findings.file)
-    entries: list[Analyzed | bytes] = [
-        analyzed(piece) if piece.request and piece.end else msgspec.json.encode(piece)
-        for piece in _pieces(shard, reader, gatherer)
-    ]
+    entries: list[Analyzed | bytes] = []
+    waiting: deque[Analyzed] = deque()
+
+    def own_streams() -> Iterator[RecordedStream]:
+        for stream in (
+            read_streams(shard.location, findings)
+            if shard.is_whole_file
+            else _pieces(shard, reader, gatherer)
+        ):
+            if not (shard.is_whole_file or (stream.request and stream.end)):
+                entries.append(msgspec.json.encode(stream))
+                continue
+            entries.append(entry := Analyzed(stream.id, knows_run=stream.run is not None))
+            if options.selects(stream):
+                waiting.append(entry)
+                yield stream
+
+    for result, extracted in results(own_streams(), options, extract):
+        entry = waiting.popleft()
+        entry.result, entry.extracted = msgspec.json.encode(result), extracted
     return Harvest(entries, findings.found, reader.lines, gatherer.run, gatherer.lags)
 
 

@@ -51,7 +51,7 @@ def fed(body, cuts, **options):
 def contents(batches):
     return [
         [item for batch in batches for item in items(batch)]
-        for items in (list, lambda batch: batch.strays, lambda batch: batch.comment_ends)
+        for items in (list, lambda batch: batch.strays, lambda batch: batch.comment_offsets)
     ]
 
 
@@ -85,7 +85,7 @@ def test_offsets_count_the_bytes_as_they_came(line_end):
 
 def test_reports_what_the_standard_ignores():
     events = Parser().feed(b': hi\n\n{"error": 1}\n\nretry: 20\nretry: -1\nretry: 1_0\ndata\n\n')
-    assert events.comment_ends == [1]
+    assert events.comment_offsets == [0]
     assert [(stray.offset, stray.text) for stray in events.strays] == [(6, b'{"error": 1}')]
     assert events.retry_ms == 20
     assert [event.data for event in events] == [""]

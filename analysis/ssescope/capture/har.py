@@ -9,7 +9,7 @@ from urllib.parse import parse_qsl, urlencode, urlsplit, urlunsplit
 from msgspec import Struct, field, to_builtins
 
 from ssescope.capture.imported import kept_headers
-from ssescope.capture.records import Chunk, End, Request, Response, Time
+from ssescope.capture.records import Chunk, End, Request, Response, Status, Time
 from ssescope.capture.streams import RecordedStream
 from ssescope.clock import unix_time
 from ssescope.dialects import asked_for
@@ -39,7 +39,7 @@ class _Body(_Har):
 class _Side(_Har):
     method: str = ""
     url: str = ""
-    status: int = 0
+    status: Status = 0
     headers: list[_Pair] = []
     post_data: _Body = field(default_factory=_Body)
     content: _Body = field(default_factory=_Body)

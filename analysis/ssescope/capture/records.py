@@ -7,6 +7,7 @@ from msgspec import Meta, Struct
 FORMAT_VERSION = 1
 
 Time = Annotated[float, Meta(ge=-1e10, le=1e11)]  # Unix seconds that a calendar can show
+Status = Annotated[int, Meta(ge=0, le=999)]
 Headers = list[tuple[str, str]]
 
 
@@ -36,7 +37,7 @@ class Request(_Record):
 class Response(_Record):
     stream: str
     t: Time | None = None
-    status: int | None = None
+    status: Status | None = None
     headers: Headers = []
 
 
@@ -55,7 +56,7 @@ class Chunk(_Record):
 
     @property
     def data(self) -> bytes:
-        return self.base64 or self.text.encode()
+        return self.text.encode() or self.base64
 
 
 class End(_Record):

@@ -70,7 +70,7 @@ def _transport_error(stream: RecordedStream) -> str:
 
 def check_waits(timeline: Timeline, pings: list[int], tolerance: float, findings: Findings) -> None:
     """Tells a stalled stream, where no bytes come, from a slow one, where only pings do."""
-    if timeline.span < tolerance:
+    if timeline.settled - timeline.origin < tolerance:
         return
     silences = timeline.long_gaps(timeline.signs_of_life, tolerance)
     for start, end in silences:

@@ -192,7 +192,7 @@ def _is_unexplained(reading: Reading, timeline: Timeline) -> bool:
     thought = (usage and usage.reasoning) or any(
         part.kind == "reasoning" and not part.pieces for part in reader.message.parts
     )
-    pings_were_held = len(reader.pings) + len(reading.comment_ends) >= 2
+    pings_were_held = len(reader.pings) + len(reading.comment_offsets) >= 2
     return (
         first - timeline.origin >= _LATE_START_S
         and first - timeline.times_at(np.array([1])).item() < _LONG_WAIT_S

@@ -89,7 +89,7 @@ def digest(analysis: Analysis) -> Digest:
         channels=channels,
         outline=[(label, len(list(run))) for label, run in itertools.groupby(labels)],
         block_indices=[part.index for part in analysis.message.parts if part.index is not None],
-        comments=len(reading.comment_ends),
+        comments=len(reading.comment_offsets),
         started=timeline.origin if timeline else None,
         last_chunk_s=last_chunk_s,
         encoding=reading.body.encoding,

@@ -1,15 +1,12 @@
 """When each chunk, event and piece of content of one stream arrived, in Unix seconds."""
 
-import itertools
-from functools import cached_property
-
 import numpy as np
 from numpy.typing import NDArray
 
-from ssescope.arrays import NO_FLOATS, Floats, Ints
-from ssescope.body import Body
-from ssescope.capture.streams import RecordedStream
+from ssescope.arrays import Floats, Ints
+from ssescope.dialects import PlainSse
 from ssescope.message import Part
+from ssescope.reading import Reading
 
 _PROSE = ("text", "reasoning", "refusal")
 _CATCH_UP_S = 0.025  # after a lag, the recorder reads what has piled up on every connection
@@ -18,64 +15,50 @@ _CATCH_UP_S = 0.025  # after a lag, the recorder reads what has piled up on ever
 class Timeline:
     """For a stream whose chunks have times. An event's time is that of the chunk that completed it."""
 
-    def __init__(
-        self,
-        stream: RecordedStream,
-        body: Body,
-        chunk_times: Floats,
-        event_ends: Ints,
-        comment_ends: list[int],
-        parts: list[Part] | None,
-        terminal: int | None,
-    ) -> None:
-        """`parts` is None for a stream in no dialect, where every event counts as content."""
+    def __init__(self, reading: Reading, chunk_times: Floats) -> None:
+        stream, reader = reading.stream, reading.reader
         self.requested = stream.request.t if stream.request else None
         self.answered = stream.response.t if stream.response else None
         self.ended = stream.end.t if stream.end else None
         self.origin = stream.started or 0.0
         self.lags = stream.lags
         self.chunk_times = chunk_times
-        self.chunk_ends = body.chunk_ends  # in the decoded body, as `event_ends` are
-        self.event_ends = event_ends
-        self.event_times = self.times_at(event_ends)
-        self.parts = parts
-        self._comment_ends = comment_ends
-        # Waiting after the terminal state, or for a recording that has stopped, is nobody's fault.
-        has_terminal = terminal is not None and 0 < terminal <= len(event_ends)
-        self.settled = float(self.event_times[(terminal or 0) - 1]) if has_terminal else self.ended
-        self.content = (
-            np.arange(len(event_ends)) if parts is None else _content_events(parts, len(event_ends))
-        )
+        self.chunk_ends = reading.body.chunk_ends  # in the decoded body, as `event_ends` are
+        self.event_ends = reading.event_ends
+        self.event_times = self.times_at(self.event_ends)
+        self._comment_offsets = reading.comment_offsets
+        # None for a stream in no dialect, where every event counts as content.
+        self.parts = None if isinstance(reader, PlainSse) else reader.message.parts
+        self.content = _content_events(self.parts, reader.events)
         self.content_times: Floats = self.event_times[self.content]
+        # Waiting after the terminal state, or for a recording that has stopped, is nobody's fault.
+        if reader.terminal and reader.events:
+            self.settled = self.event_times.item(reader.terminal - 1)
+        elif self.ended is not None:
+            self.settled = self.ended
+        else:
+            self.settled = chunk_times.item(-1) if len(chunk_times) else self.answered or self.origin
+        self.signs_of_life = self.until_settled(chunk_times, self.answered)
 
     def times_at(self, ends: Ints) -> Floats:
         """The time of the chunk that completed the decoded bytes before each offset."""
         return self.chunk_times[self.chunk_ends.searchsorted(ends)]
 
-    @cached_property
+    @property
     def prose(self) -> list[Part]:
         """The parts that a server sends as it generates them: not tool input, which it may hold back."""
         return [part for part in self.parts or () if part.kind in _PROSE and part.pieces]
 
-    @cached_property
-    def comment_times(self) -> Floats:
-        return self.times_at(np.array(self._comment_ends, np.int64))
-
-    @cached_property
-    def signs_of_life(self) -> Floats:
-        """The request, the headers and each chunk, up to the terminal state or the end."""
-        headers = NO_FLOATS if self.answered is None else [self.answered]
-        return self.until_settled(np.concatenate([headers, self.chunk_times]))
-
     @property
-    def span(self) -> float:
-        return float(self.signs_of_life[-1] - self.signs_of_life[0])
+    def comment_times(self) -> Floats:
+        return self.times_at(np.array(self._comment_offsets, np.int64) + 1)
 
-    def until_settled(self, times: Floats) -> Floats:
-        """`times`, opened by the stream's start and closed by its terminal state or its end."""
-        if self.settled is None:
-            return np.concatenate([[self.origin], times, self.chunk_times[-1:]])
-        return np.concatenate([[self.origin], times[: times.searchsorted(self.settled)], [self.settled]])
+    def until_settled(self, times: Floats, first: float | None = None) -> Floats:
+        """The stream's start, `first` and `times`, up to its terminal state or its end."""
+        all_times = np.empty(len(times) + 3)
+        all_times[0], all_times[1], all_times[2:-1] = self.origin, first or self.origin, times
+        all_times[-1] = self.settled
+        return np.minimum(all_times, self.settled, out=all_times)
 
     def lag_within(self, start: float, end: float) -> float:
         """For how much of an interval the recorder itself was blocked."""
@@ -110,10 +93,13 @@ class Timeline:
         return index + 1 if index < len(self.event_times) else None
 
 
-def _content_events(parts: list[Part], events: int) -> Ints:
+def _content_events(parts: list[Part] | None, events: int) -> Ints:
     """The indexes, from 0, of the events that carry text, reasoning or tool input."""
-    carries_content = np.zeros(events + 1, bool)
-    if events:
-        numbers = itertools.chain.from_iterable([part.events for part in parts if part.kind != "other"])
-        carries_content[np.fromiter(numbers, np.int64)] = True
-    return carries_content[1:].nonzero()[0]
+    if parts is None or not events:
+        return np.arange(events)
+    carries_content = bytearray(events + 1)
+    for part in parts:
+        if part.kind != "other":
+            for number in part.events:
+                carries_content[number] = True
+    return np.frombuffer(carries_content, bool, offset=1).nonzero()[0]

@@ -1,6 +1,7 @@
 """One stream's timing figures."""
 
 from collections.abc import Sequence
+from typing import cast
 
 from ssescope.arrays import Floats
 from ssescope.measure.timeline import Timeline
@@ -14,8 +15,8 @@ def percentile(ordered: Floats | Sequence[float], share: float) -> float:
     """numpy's default percentile of sorted values, without the 50 µs that its call takes."""
     position = share * (len(ordered) - 1)
     below = int(position)
-    low, high = float(ordered[below]), float(ordered[min(below + 1, len(ordered) - 1)])
-    return low + (high - low) * (position - below)
+    low, high = ordered[below], ordered[below + (position > below)]
+    return float(low + (high - low) * (position - below))
 
 
 def _seconds(value: float) -> float:
@@ -47,12 +48,15 @@ def measure_stream(timeline: Timeline, message: Message, buffering: Buffering, f
                 timing.first_text_s = _seconds(events.item(min(firsts) - 1) - start)
     timing.silence_max_s = _seconds(_longest_silence(timeline)) or None
     if len(content) > 1:
-        gaps = content[1:] - content[:-1]
-        gaps.sort()
+        differences = content[1:] - content[:-1]
+        differences.sort()
+        gaps = cast(
+            Sequence[float], differences.data
+        )  # gives Python's floats, which are quicker than numpy's
         timing.gap_p50_s = _seconds(percentile(gaps, 0.50))
         timing.gap_p95_s = _seconds(percentile(gaps, 0.95))
         timing.gap_p99_s = _seconds(percentile(gaps, 0.99))
-        timing.gap_max_s = _seconds(gaps.item(-1))
+        timing.gap_max_s = _seconds(gaps[-1])
         span = content.item(-1) - content.item(0)
         tokens = _streamed_tokens(message) if finished else None
         if tokens and tokens > 1 and span >= _SHORTEST_SPAN_S and buffering.cause is None:
@@ -63,7 +67,8 @@ def measure_stream(timeline: Timeline, message: Message, buffering: Buffering, f
 
 def _longest_silence(timeline: Timeline) -> float:
     life = timeline.signs_of_life
-    return float((life[1:] - life[:-1]).max())
+    silences = life[1:] - life[:-1]
+    return silences.item(silences.argmax())  # a quarter of the time of `max`
 
 
 def _streamed_tokens(message: Message) -> int | None:
