@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import pytest
 
-from ssescope.capture.records import Chunk
+from ssescope.capture.chunks import Chunks
 from ssescope.capture.sources import read_streams
 from ssescope.measure.fixes import fix_for
 from ssescope.pipeline import analyze_stream
@@ -177,7 +177,7 @@ def test_a_whole_answer_that_tcp_spreads_out_is_not_called_streamed():
 
 def test_input_without_times_is_inconclusive():
     stream = steady().sent().recorded()
-    stream.chunks = [Chunk.of(stream.id, None, stream.raw_body())]
+    stream.chunks = Chunks([(None, stream.raw_body())])
     buffering = analyze_stream(stream, sim.OPTIONS).result.buffering
     assert buffering.verdict == "inconclusive"
     assert "ssescope record" in buffering.fix

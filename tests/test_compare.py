@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 import ssescope
-from ssescope.capture.records import Chunk
+from ssescope.capture.chunks import Chunks
 from ssescope.capture.writer import write_capture
 from ssescope.comparison import compare
 from ssescope.measure.pair import compare_pair
@@ -271,7 +271,7 @@ def test_inputs_without_times_still_show_what_changed(compared):
     def untimed(call, name):
         stream = recorded(call, name)
         stream.request.t = stream.response.t = stream.end.t = None
-        stream.chunks = [Chunk.of(name, None, stream.raw_body())]
+        stream.chunks = Chunks([(None, stream.raw_body())])
         return stream
 
     call = with_tool_call().sent()

@@ -16,7 +16,8 @@ import anthropic
 import openai
 import pytest
 
-from ssescope.capture.records import Chunk, End, Request, Response
+from ssescope.capture.chunks import Chunks
+from ssescope.capture.records import End, Request, Response
 from ssescope.capture.streams import RecordedStream
 from ssescope.errors import SsescopeError
 from ssescope.live import serving
@@ -34,7 +35,7 @@ def recorded(*pieces, ending="complete", status=200, headers=SSE, gap=0.0):
         "a",
         request=Request("a", 100.0),
         response=Response("a", 100.0 + gap, status, headers) if status else None,
-        chunks=[Chunk("a", 100.0 + gap * number, base64=piece) for number, piece in enumerate(pieces, 2)],
+        chunks=Chunks((100.0 + gap * number, piece) for number, piece in enumerate(pieces, 2)),
         end=End("a", 100.0 + gap * (len(pieces) + 1), ending) if ending else None,
     )
 
@@ -118,7 +119,7 @@ def test_no_piece_comes_before_its_time(gap, speed):
 
 def test_a_piece_does_not_wait_for_the_next_and_a_hang_up_is_noticed_in_the_silence():
     stream = recorded(b"now", b"in an hour")
-    stream.chunks[1].t += 3600
+    stream.chunks.times[1] += 3600
 
     def leave_early(port):
         with asked(port) as response:
@@ -153,7 +154,7 @@ def test_no_response_is_replayed_as_none():
 
 
 def test_chunks_alone_are_enough():
-    stream = RecordedStream("test", "a", chunks=[Chunk("a", None, "data: 1\n\n")], end=End("a"))
+    stream = RecordedStream("test", "a", chunks=Chunks([(None, b"data: 1\n\n")]), end=End("a"))
     status, headers, body = replay([stream], fetch, speed=1)
     assert (status, headers["content-type"], body) == (200, "text/event-stream", b"data: 1\n\n")
 

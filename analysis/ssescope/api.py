@@ -10,7 +10,9 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ssescope.capture.records import Chunk, End, Request, Response
+from ssescope.analyzed import Analysis
+from ssescope.capture.chunks import Chunks
+from ssescope.capture.records import End, Request, Response
 from ssescope.capture.select import resolve_id
 from ssescope.capture.streams import RecordedStream
 from ssescope.clock import unix_time
@@ -19,7 +21,7 @@ from ssescope.measure.prices import PriceList
 from ssescope.measure.summary import Summary
 from ssescope.measure.totals import Totals
 from ssescope.message import Message
-from ssescope.pipeline import Analysis, Options, analyze_stream
+from ssescope.pipeline import Options, analyze_stream
 from ssescope.results import Buffering, Finding, Outcome, StreamResult, Timing, ToolCall, Usage
 from ssescope.rules import rule_named
 from ssescope.snapshot import Snapshot
@@ -256,7 +258,7 @@ def check(
         id=name,
         request=Request(name, url=path, params={"stream": True}),
         response=Response(name, status=200, headers=[("content-type", "text/event-stream")]),
-        chunks=[Chunk(name, None, base64=_as_bytes(piece)) for piece in pieces],
+        chunks=Chunks((None, _as_bytes(piece)) for piece in pieces),
         end=End(name, reason="complete"),
     )
     analysis = analyze_stream(recorded, options)

@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from ssescope import limits
 from ssescope.arrays import Floats, Ints
-from ssescope.capture.records import Chunk
+from ssescope.capture.chunks import Chunks
 
 _GZIP_MAGIC = b"\x1f\x8b"
 _CORRUPT = (zlib.error, brotli.error, zstandard.ZstdError)
@@ -20,10 +20,9 @@ _MOST_CODINGS = 5  # as in curl
 
 
 class Body(Struct):
-    data: bytes | bytearray
+    data: bytearray
     chunk_ends: Ints  # for each chunk, how much of `data` could be read once it had arrived
     chunk_times: Floats | None
-    is_known_text: bool  # every chunk was stored as text, so it is UTF-8
     encoding: str | None = None
     corrupt: str | None = None  # why decoding stopped
     unfinished: bool = False  # the compressed data lacks its end
@@ -69,13 +68,8 @@ _CODINGS: dict[str, tuple[Callable[[bytes], _Decompressor], int]] = {
 }
 
 
-def read_body(chunks: list[Chunk], content_encoding: str | None) -> Body:
-    pieces = [chunk.text.encode() for chunk in chunks]
-    is_text = all(pieces)
-    if not is_text:
-        pieces = [piece or chunk.base64 for piece, chunk in zip(pieces, chunks, strict=True)]
-    ends = np.add.accumulate(np.fromiter(map(len, pieces), np.int64, len(pieces)))
-    body = Body(b"".join(pieces), ends, _times(chunks), is_known_text=is_text and not content_encoding)
+def read_body(chunks: Chunks, content_encoding: str | None) -> Body:
+    body = Body(chunks.body, np.array(chunks.ends, np.int64), _times(chunks))
     if content_encoding:
         declared = [coding.strip() for coding in content_encoding.lower().split(",")]
         for body.encoding in [coding for coding in reversed(declared) if coding in _CODINGS][:_MOST_CODINGS]:
@@ -88,9 +82,9 @@ def read_body(chunks: list[Chunk], content_encoding: str | None) -> Body:
     return body
 
 
-def _times(chunks: list[Chunk]) -> Floats | None:
-    times = np.fromiter([chunk.t for chunk in chunks], np.float64, len(chunks))
-    times = np.maximum.accumulate(times)  # a clock never runs backwards, and one unknown time spreads
+def _times(chunks: Chunks) -> Floats | None:
+    # A clock never runs backwards, and one unknown time spreads to the last.
+    times = np.maximum.accumulate(np.frombuffer(chunks.times))
     return None if len(times) and math.isnan(times.item(-1)) else times
 
 
@@ -137,8 +131,8 @@ def _enforce_limits(body: Body) -> None:
 
 
 def _truncate(body: Body, size: int) -> None:
-    if isinstance(body.data, bytearray):
+    if body.encoding:
         del body.data[size:]  # in place: a copy could be half a gigabyte
     else:
-        body.data = body.data[:size]
+        body.data = body.data[:size]  # it is the recording's own
     body.chunk_ends = np.minimum(body.chunk_ends, size)

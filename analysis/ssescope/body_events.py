@@ -22,7 +22,7 @@ class BodyEvents:
 
     def __iter__(self) -> Iterator[Events]:
         for start in range(0, len(self._data), _BATCH_BYTES):
-            yield self._parser.feed(self._data[start : start + _BATCH_BYTES])
+            yield self._parser.feed(memoryview(self._data)[start : start + _BATCH_BYTES])
         if self._parser.pending:
             yield self._last_event()
 

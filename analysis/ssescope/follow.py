@@ -3,12 +3,13 @@
 import time
 from collections.abc import Callable, Iterator, Sequence
 
+from ssescope.analyzed import Analysis
 from ssescope.capture.growing import GrowingCapture
 from ssescope.capture.sources import check_readable, is_plain_capture
 from ssescope.capture.streams import RecordedStream
 from ssescope.errors import SsescopeError
 from ssescope.measure.retries import RetryTracker
-from ssescope.pipeline import Analysis, Options, analyze_stream
+from ssescope.pipeline import Options, analyze_stream
 from ssescope.results import FileFinding, StreamResult
 
 _POLL_S = 0.1

@@ -6,20 +6,21 @@ from collections.abc import Iterable, Iterator
 
 from msgspec import Struct, field
 
+from ssescope.analyzed import Analysis
 from ssescope.capture.streams import RecordedStream
 from ssescope.checks import transport
+from ssescope.checks.waits import check_waits
 from ssescope.clock import iso_time
 from ssescope.dialects.base import Dollars
 from ssescope.lenient import salvage
 from ssescope.measure import timing
 from ssescope.measure.buffering import judge
 from ssescope.measure.prices import PriceList
-from ssescope.measure.timeline import Timeline
-from ssescope.message import Message
 from ssescope.reading import Reading
 from ssescope.results import Buffering, Finding, StreamResult, Timing
+from ssescope.timeline import Timeline
 
-_BATCH_BYTES = 1 << 17
+_BATCH_BYTES = 1 << 18
 _STREAM_BYTES = 2000  # what a stream holds beside its body
 _REQUEST_ID_HEADERS = ("request-id", "x-request-id", "apim-request-id", "x-amzn-requestid")
 _STATED_COST_HEADER = "x-litellm-response-cost"
@@ -37,22 +38,6 @@ class Options(Struct, frozen=True, kw_only=True):
             return True
         started = stream.started
         return started is not None and (self.since or -math.inf) <= started < (self.until or math.inf)
-
-
-class Analysis(Struct):
-    """A result with all that it was drawn from. It holds the whole body, so keep few at a time."""
-
-    result: StreamResult
-    reading: Reading
-    timeline: Timeline | None  # None if the input has no times
-
-    @property
-    def stream(self) -> RecordedStream:
-        return self.reading.stream
-
-    @property
-    def message(self) -> Message:
-        return self.reading.reader.message
 
 
 def analyze_stream(stream: RecordedStream, options: Options) -> Analysis:
@@ -95,7 +80,7 @@ def _result(
 ) -> StreamResult:
     stream = reading.stream
     if timeline and reading.streaming and transport.NOT_CHECKED_FURTHER.isdisjoint(reading.findings):
-        transport.check_waits(timeline, reading.reader.pings, options.stall_after_s, reading.findings)
+        check_waits(timeline, reading.reader.pings, options.stall_after_s, reading.findings)
     reader, started = reading.reader, stream.started
     message, usage = reader.message, reader.message.bill.usage
     requested_model = _requested_model(stream)

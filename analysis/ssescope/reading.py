@@ -59,7 +59,7 @@ class Reading:
             )
         if self.body.data:
             framing.check_media_type(self._media_type, self.findings)
-        if not self.body.is_known_text:
+        if self.body.encoding or not self.stream.chunks.is_text:
             framing.check_utf8(self.body.data, self.findings)
 
     def read(self) -> None:

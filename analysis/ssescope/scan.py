@@ -12,22 +12,22 @@ from typing import Any, TypeVar
 import msgspec
 
 from ssescope import limits, shards
+from ssescope.analyzed import Analysis
 from ssescope.capture.sources import check_readable, read_streams
 from ssescope.capture.streams import RecordedStream, Stitcher
 from ssescope.findings import FileFindings
 from ssescope.measure.retries import RetryTracker
-from ssescope.pipeline import Analysis, Options
+from ssescope.pipeline import Options
 from ssescope.results import FileFinding, StreamResult
 from ssescope.shards import Extract, Harvest, Shard
 
 Extracted = TypeVar("Extracted")
 _Results = Iterator[tuple[StreamResult, Any]]
 
-_WORTH_WORKERS_BYTES = 48 * limits.MIB  # less is done before workers have earned back their start
+_WORTH_WORKERS_BYTES = 32 * limits.MIB  # less is done before workers have earned back their start
 _GZIP_RATIO = 8
 _JOBS_OF_AN_UNKNOWN_EXECUTOR = 32
 _result_decoder = msgspec.json.Decoder(StreamResult)
-_piece_decoder = msgspec.json.Decoder(RecordedStream)
 
 
 class Scan:
@@ -76,7 +76,7 @@ class Scan:
                 yield from self._read_here(path, extract)
             return
         with self._workers(min(jobs, len(work))) as executor:
-            harvests = _in_order(executor, work, jobs + 1, self.options, extract)
+            harvests = _in_order(executor, work, jobs, self.options, extract)
             for path, plan in zip(self.paths, plans, strict=True):
                 yield from self._stitch(path, zip(plan, harvests, strict=False), extract)
 
@@ -125,8 +125,8 @@ class Scan:
         findings, stitcher, lines = FileFindings(path), Stitcher(), 0
         for shard, harvest in harvests:
             for entry in harvest.entries:
-                if isinstance(entry, bytes):
-                    stream = stitcher.add(_piece_decoder.decode(entry))
+                if isinstance(entry, RecordedStream):
+                    stream = stitcher.add(entry)
                     yield from self._analyze([stream] if stream else [], extract)
                     continue
                 stitcher.abandon(entry.id)

@@ -11,18 +11,19 @@ import msgspec
 from msgspec import Struct
 
 from ssescope import limits
+from ssescope.analyzed import Analysis
 from ssescope.capture.lines import BLOCK_BYTES, LineReader
 from ssescope.capture.records import Header, Lag
 from ssescope.capture.sources import is_plain_capture, read_streams
 from ssescope.capture.streams import Gatherer, RecordedStream
 from ssescope.findings import FileFindings
-from ssescope.pipeline import Analysis, Options, analyze_streams
+from ssescope.pipeline import Options, analyze_streams
 from ssescope.results import FileFinding, StreamResult
 
 Extract = Callable[[Analysis], Any]
 
 # Streams that cross an edge are analyzed by the parent, so shards are as large as flat memory allows.
-SHARD_BYTES = 32 * limits.MIB
+SHARD_BYTES = 24 * limits.MIB
 
 
 class Shard(Struct, frozen=True):
@@ -43,7 +44,7 @@ class Analyzed(Struct):
 
 
 class Harvest(Struct):
-    entries: list[Analyzed | bytes]  # bytes: the JSON of a piece of a stream, handed back
+    entries: list[Analyzed | RecordedStream]  # a piece of a stream is handed back
     findings: list[FileFinding]  # their lines counted from the shard's start
     lines: int = 0
     run: Header | None = None
@@ -73,7 +74,7 @@ def results(
 def harvest(shard: Shard, options: Options, extract: Extract | None) -> Harvest:
     findings = FileFindings(shard.path)
     reader, gatherer = LineReader(findings), Gatherer(findings.file)
-    entries: list[Analyzed | bytes] = []
+    entries: list[Analyzed | RecordedStream] = []
     waiting: deque[Analyzed] = deque()
 
     def own_streams() -> Iterator[RecordedStream]:
@@ -83,7 +84,7 @@ def harvest(shard: Shard, options: Options, extract: Extract | None) -> Harvest:
             else _pieces(shard, reader, gatherer)
         ):
             if not (shard.is_whole_file or (stream.request and stream.end)):
-                entries.append(msgspec.json.encode(stream))
+                entries.append(stream)
                 continue
             entries.append(entry := Analyzed(stream.id, knows_run=stream.run is not None))
             if options.selects(stream):

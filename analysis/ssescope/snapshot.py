@@ -1,5 +1,6 @@
 """Files as they were at one moment, which can be read again although a recorder goes on appending."""
 
+import pickle
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Executor
@@ -7,14 +8,14 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TypeVar
 
-import msgspec
 import zstandard
 
+from ssescope.analyzed import Analysis
 from ssescope.capture.sources import read_streams
 from ssescope.capture.streams import RecordedStream
 from ssescope.errors import SsescopeError
 from ssescope.findings import FileFindings
-from ssescope.pipeline import Analysis, Options, analyze_stream
+from ssescope.pipeline import Options, analyze_stream
 from ssescope.results import StreamResult
 from ssescope.scan import Extracted, Scan
 
@@ -95,8 +96,9 @@ def _mark_and(function: Callable[[Analysis], Value], analysis: Analysis) -> tupl
 
 def _pack(stream: RecordedStream) -> bytes:
     # The library's result keeps the whole allocation of its worst case, which a copy does not.
-    return bytes(memoryview(zstandard.compress(msgspec.json.encode(stream), level=1)))
+    return bytes(memoryview(zstandard.compress(pickle.dumps(stream), level=1)))
 
 
 def _unpack(packed: bytes) -> RecordedStream:
-    return msgspec.json.decode(zstandard.decompress(packed), type=RecordedStream)
+    stream: RecordedStream = pickle.loads(zstandard.decompress(packed))
+    return stream

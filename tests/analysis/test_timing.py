@@ -68,7 +68,7 @@ def test_what_cannot_be_known_is_none():
     stream.request = None
     timing = analyze_stream(stream, Options()).result.timing
     assert (timing.ttft_s, timing.duration_s, timing.gap_max_s) == (None, None, 1.5)
-    stream.chunks[3].t = None
+    stream.chunks.add(None, b"\n")
     assert analyze_stream(stream, Options()).result.timing is None
 
 

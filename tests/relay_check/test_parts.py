@@ -5,7 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec import structs
 
-from ssescope.capture.records import Chunk, End, Lag, Response
+from ssescope.capture.chunks import Chunks
+from ssescope.capture.records import End, Lag, Response
 from ssescope.capture.streams import RecordedStream
 from ssescope.errors import SsescopeError
 from ssescope.live.relay_check import scenarios, wire
@@ -39,7 +40,7 @@ def test_the_origin_has_no_fault_but_the_one_it_means(dialect, asked):
 @pytest.mark.parametrize("dialect", wire.SPOKEN)
 def test_characters_are_really_cut(dialect):
     chunks = wire.answer(scenarios.CUT_CHARACTER, dialect, "tag", STREAMED).chunks
-    assert sum(bool(chunk.base64) for chunk in chunks) == 6
+    assert sum("\ufffd" in chunk.data.decode(errors="replace") for chunk in chunks) == 6
 
 
 @pytest.mark.parametrize(
@@ -71,7 +72,7 @@ def test_where_each_dialect_is_looked_for(path, expected):
 def test_a_busy_machine_neither_blames_nor_clears_the_relay(held_until, lags, grade):
     sent = wire.answer(scenarios.PACED_TEXT, "anthropic", "tag", STREAMED)
     sent.request.params, sent.lags = STREAMED, lags
-    late = [Chunk.of("tag", max(chunk.t, held_until), chunk.data) for chunk in sent.chunks]
+    late = Chunks((max(chunk.t, held_until), chunk.data) for chunk in sent.chunks)
     order = Order(scenarios.PACED_TEXT, "anthropic", structs.replace(sent, chunks=late), attempts=[sent])
     judgement = judge(order, Endpoint("anthropic", "", None), Options())
     assert (judgement.grade, judgement.needs_confirming) == (grade, True)
@@ -102,7 +103,7 @@ def test_a_doubtful_failure_must_recur_and_never_pass(tries, expected):
 @given(st.text("abcXYZ019-_/+", min_size=1, max_size=60), st.integers(1, 40))
 def test_an_echoed_key_is_masked_wherever_it_is_cut(key, size):
     body = f"<<{key}>> <<{key}>>".encode()
-    chunks = [Chunk.of("s", 0, body[start : start + size]) for start in range(0, len(body), size)]
+    chunks = Chunks((0, body[start : start + size]) for start in range(0, len(body), size))
     stream = RecordedStream("", "s", response=Response("s", 0, 401), chunks=chunks)
     Mask([key]).stream(stream)
     assert stream.raw_body() == body.replace(key.encode(), b"*" * len(key))
@@ -135,7 +136,7 @@ def test_a_whole_answer_on_a_broken_connection_warns():
 def test_a_very_slow_relay_fails_at_the_first_try():
     sent = wire.answer(scenarios.PACED_TEXT, "anthropic", "tag", STREAMED)
     sent.request.params = STREAMED
-    slow = [Chunk.of("tag", chunk.t * 4, chunk.data) for chunk in sent.chunks]
+    slow = Chunks((chunk.t * 4, chunk.data) for chunk in sent.chunks)
     order = Order(scenarios.PACED_TEXT, "anthropic", structs.replace(sent, chunks=slow), attempts=[sent])
     judgement = judge(order, Endpoint("anthropic", "", None), Options())
     assert (judgement.grade, judgement.needs_confirming) == ("fail", False)
@@ -149,7 +150,7 @@ def test_a_base_url_serves_responses_when_a_recording_needs_it():
 def test_a_direct_call_decides_what_a_short_relayed_answer_cannot():
     def answer(time_of):
         stream = wire.answer(scenarios.GREETING, "anthropic", "tag", STREAMED)
-        stream.chunks = [Chunk.of("tag", time_of(chunk.t), chunk.data) for chunk in stream.chunks]
+        stream.chunks = Chunks((time_of(chunk.t), chunk.data) for chunk in stream.chunks)
         stream.end.t = stream.chunks[-1].t
         return analyze_stream(stream, Options())
 

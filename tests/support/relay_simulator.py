@@ -13,7 +13,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ssescope.capture.records import Chunk, End, Lag, Request, Response
+from ssescope.capture.chunks import Chunks
+from ssescope.capture.records import End, Lag, Request, Response
 from ssescope.capture.streams import RecordedStream
 from ssescope.measure.pair import compare_pair
 from ssescope.pipeline import Options, analyze_stream
@@ -46,7 +47,7 @@ class Call:
             id=self.id,
             request=Request(self.id, at, "POST", url, params=params, body_sha256=request),
             response=Response(self.id, at + self.chunks[0][0], 200, headers),
-            chunks=[Chunk.of(self.id, at + time, data) for time, data in self.chunks],
+            chunks=Chunks((at + time, data) for time, data in self.chunks),
             end=End(self.id, at + self.chunks[-1][0], reason),
             lags=[Lag(at + end, seconds) for end, seconds in lags],
         )

@@ -4,6 +4,7 @@ import json
 
 import msgspec
 
+from ssescope.capture.chunks import Chunks
 from ssescope.capture.records import Chunk, End, Header, Request, Response
 from ssescope.capture.streams import RecordedStream
 from ssescope.pipeline import Options, analyze_stream
@@ -146,10 +147,8 @@ def recorded(
 ):
     """A chunk for each piece, at `times` seconds from the request: every 30 ms from 0.5 s unless given."""
     times = [0.5 + 0.03 * index for index in range(len(pieces))] if times is None else times
-    chunks = [
-        Chunk.of(stream_id, start + time, piece.encode() if isinstance(piece, str) else piece)
-        for piece, time in zip(pieces, times, strict=True)
-    ]
+    encoded = [piece.encode() if isinstance(piece, str) else piece for piece in pieces]
+    chunks = Chunks((start + time, piece) for piece, time in zip(encoded, times, strict=True))
     url = f"https://api.example{path}"
     request = Request(stream_id, start, "POST", url, params={"stream": True} | params, body_sha256=sha256)
     headers = [*([("Content-Type", content_type)] if content_type else []), *headers]
@@ -168,8 +167,9 @@ def found(analysis):
 
 def lines_of(*streams):
     """A capture's lines, the streams interleaved by time."""
-    records = [
-        record for s in streams for record in (s.request, s.response, *s.lags, *s.chunks, s.end) if record
-    ]
+    records = []
+    for s in streams:
+        chunks = [Chunk.of(s.id, *chunk) for chunk in s.chunks]
+        records += filter(None, [s.request, s.response, *s.lags, *chunks, s.end])
     records = [Header(START, 1, "test"), *sorted(records, key=lambda record: record.t)]
     return [msgspec.json.encode(record) + b"\n" for record in records]

@@ -9,8 +9,8 @@ def test_the_chosen_streams_give_the_same_results(tmp_path):
     assert run("ssescope", "extract", SAMPLE, "77b0", "c41d", "c41d09", "-o", output).returncode == 0
     chosen = [s for s in analyze_json(SAMPLE, "--messages")["streams"] if s["id"][:4] in ("77b0", "c41d")]
     assert analyze_json(output, "--messages")["streams"] == [s | {"file": str(output)} for s in chosen]
-    originals = {stream.id: stream.chunks for stream in read_streams(str(SAMPLE))}
-    assert all(stream.chunks == originals[stream.id] for stream in read_streams(str(output)))
+    originals = {stream.id: list(stream.chunks) for stream in read_streams(str(SAMPLE))}
+    assert all(list(stream.chunks) == originals[stream.id] for stream in read_streams(str(output)))
 
 
 def test_raw_sse_becomes_a_capture_with_no_id_given(untimed, tmp_path):

@@ -9,7 +9,7 @@ from urllib.parse import parse_qsl, urlencode, urlsplit, urlunsplit
 from msgspec import Struct, field, to_builtins
 
 from ssescope.capture.imported import kept_headers
-from ssescope.capture.records import Chunk, End, Request, Response, Status, Time
+from ssescope.capture.records import End, Request, Response, Status, Time
 from ssescope.capture.streams import RecordedStream
 from ssescope.clock import unix_time
 from ssescope.dialects import asked_for
@@ -96,7 +96,7 @@ def _stream(stream_id: str, entry: _Entry | None, findings: FileFindings) -> Rec
         return None
     if text := response.content.text:
         body = base64.b64decode(text) if response.content.encoding == "base64" else text.encode()
-        stream.chunks.append(Chunk.of(stream_id, None, body))
+        stream.chunks.add(None, body)
     elif response.status // 100 == 2:
         findings.add("body-not-saved", f"The entry of stream {stream_id} has no response body.")
         return stream

@@ -18,7 +18,7 @@ from ssescope.findings import FileFindings
 from ssescope.lenient import DECODE_ERRORS, json_values, salvage
 
 BROKEN_GZIP = (EOFError, BadGzipFile, zlib.error)
-BLOCK_BYTES = 1 << 16
+BLOCK_BYTES = 1 << 17
 _decoder = msgspec.json.Decoder(Record)
 _RECORD_TYPES = {record_type.__name__.lower(): record_type for record_type in get_args(Record)}
 _STREAM_ID = re.compile(rb'"stream":\s*"([^"\\]{1,200})"')

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ssescope import limits
 from ssescope.capture.imported import kept_headers
 from ssescope.capture.lines import BROKEN_GZIP
-from ssescope.capture.records import Chunk, End, Lag, Response
+from ssescope.capture.records import End, Lag, Response
 from ssescope.capture.streams import RecordedStream
 from ssescope.findings import FileFindings
 
@@ -56,7 +56,7 @@ def read_raw(reads: Iterable[Read], from_pipe: bool, findings: FileFindings) -> 
         if skip and stream.response:
             stream.response.t = t
         if skip < len(read.data):
-            stream.chunks.append(Chunk.of(STREAM_ID, t, read.data[skip:]))
+            stream.chunks.add(t, read.data[skip:])
         skip = max(skip - len(read.data), 0)
     return stream
 

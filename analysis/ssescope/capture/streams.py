@@ -5,8 +5,9 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from urllib.parse import SplitResult, urlsplit
 
-from msgspec import Struct
+from msgspec import Struct, field
 
+from ssescope.capture.chunks import MOST_BYTES, Chunks
 from ssescope.capture.records import FORMAT_VERSION, Chunk, End, Header, Hole, Lag, Record, Request, Response
 from ssescope.errors import SsescopeError
 
@@ -19,7 +20,7 @@ class RecordedStream(Struct):
     run: Header | None = None
     request: Request | None = None
     response: Response | None = None
-    chunks: list[Chunk] = []
+    chunks: Chunks = field(default_factory=Chunks)
     end: End | None = None
     lags: list[Lag] = []  # the recorder's own stalls while the stream was open
     holes: list[Hole] = []
@@ -44,7 +45,9 @@ class RecordedStream(Struct):
     @property
     def started(self) -> float | None:
         """The time of the request or, without one, of the first record that has a time."""
-        for record in (self.request, self.response, self.chunks[0] if self.chunks else None, self.end):
+        if self.request and self.request.t is not None:
+            return self.request.t
+        for record in (self.response, self.chunks[0] if self.chunks else None, self.end):
             if record and record.t is not None:
                 return record.t
         return None
@@ -59,7 +62,7 @@ class RecordedStream(Struct):
 
     def raw_body(self) -> bytes:
         """The body as it arrived, `Content-Encoding` still applied."""
-        return b"".join(chunk.data for chunk in self.chunks)
+        return bytes(self.chunks.body)
 
 
 @lru_cache(maxsize=256)
@@ -78,7 +81,7 @@ class Gatherer:
         self.run: Header | None = None
         self.lags: list[Lag] = []
         self.open: dict[str, RecordedStream] = {}
-        self._chunks: dict[str, list[Chunk]] = {}
+        self._chunks: dict[str, Chunks] = {}
 
     def feed(self, records: Iterable[Record | Hole]) -> Iterator[RecordedStream]:
         """Yields each stream at its end, or when a new request takes its id."""
@@ -86,9 +89,16 @@ class Gatherer:
         for record in records:
             if type(record) is Chunk:
                 try:
-                    chunks[record.stream].append(record)
+                    own = chunks[record.stream]
                 except KeyError:
-                    self._stream(record.stream).chunks.append(record)
+                    own = self._stream(record.stream).chunks
+                body, data, t = own.body, record.text.encode(), record.t
+                if data and t is not None and len(body) < MOST_BYTES:
+                    body += data  # `Chunks.add` for the usual chunk, less the call
+                    own.ends.append(len(body))
+                    own.times.append(t)
+                else:
+                    own.add(t, record.data)
             elif type(record) is Request:
                 if record.stream in chunks:
                     yield self._release(record.stream)
@@ -146,7 +156,7 @@ class Stitcher:
             self.abandon(piece.id)
         if stream := self._open.pop(piece.id, None):
             stream.response, stream.end = piece.response or stream.response, piece.end
-            stream.chunks += piece.chunks
+            stream.chunks.extend(piece.chunks)
             stream.holes += piece.holes
         elif piece.request or piece.response or piece.chunks:
             stream, piece.run = piece, piece.run or self.run

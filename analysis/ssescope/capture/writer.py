@@ -28,7 +28,8 @@ def write_capture(path: Path, streams: Iterable[RecordedStream]) -> None:
 
 def _records(stream: RecordedStream) -> Iterator[Record]:
     yield from filter(None, (stream.request, stream.response))
-    timed: Iterable[Lag | Chunk] = heapq.merge(stream.lags, stream.chunks, key=lambda record: record.t or 0)
+    chunks = (Chunk.of(stream.id, t, data) for t, data in stream.chunks)
+    timed: Iterable[Lag | Chunk] = heapq.merge(stream.lags, chunks, key=lambda record: record.t or 0)
     yield from timed
     if stream.end:
         yield stream.end

@@ -1,14 +1,11 @@
-"""Checks on how a call was answered, how long it waited and how it ended."""
+"""Checks on how a call was answered and how it ended."""
 
 from typing import Any
-
-import numpy as np
 
 from ssescope.capture.streams import RecordedStream
 from ssescope.checks.framing import error_in
 from ssescope.dialects import Dialect
 from ssescope.findings import Findings, clip
-from ssescope.measure.timeline import Timeline
 from ssescope.results import Outcome
 
 FAILURES = frozenset({"error-event", "unframed-error", "not-a-stream", "http-error", "no-response"})
@@ -66,31 +63,6 @@ def report_early_end(stream: RecordedStream, reader: Dialect[Any], size: int, cu
 
 def _transport_error(stream: RecordedStream) -> str:
     return f" ({clip(stream.end.error, 120).rstrip('.')})" if stream.end and stream.end.error else ""
-
-
-def check_waits(timeline: Timeline, pings: list[int], tolerance: float, findings: Findings) -> None:
-    """Tells a stalled stream, where no bytes come, from a slow one, where only pings do."""
-    if timeline.settled - timeline.origin < tolerance:
-        return
-    silences = timeline.long_gaps(timeline.signs_of_life, tolerance)
-    for start, end in silences:
-        seen = f"No bytes came {_interval(timeline, start, end)}."
-        findings.add("stall", seen, timeline.first_event_after(start))
-    if timeline.parts is None:  # a stream of notifications may idle on pings for as long as it likes
-        return
-    is_ping = np.zeros(len(timeline.event_times), bool)
-    is_ping[np.array(pings, np.int64) - 1] = True
-    keep_alives = np.sort(np.concatenate([timeline.event_times[is_ping], timeline.comment_times]))
-    stall_starts = np.array([start for start, _ in silences])
-    for start, end in timeline.long_gaps(timeline.until_settled(timeline.event_times[~is_ping]), tolerance):
-        count = keep_alives.searchsorted(end) - keep_alives.searchsorted(start, "right")
-        if count and stall_starts.searchsorted(start) == stall_starts.searchsorted(end):
-            seen = f"Only pings came {_interval(timeline, start, end)}."
-            findings.add("ping-only-wait", seen, timeline.first_event_after(start))
-
-
-def _interval(timeline: Timeline, start: float, end: float) -> str:
-    return f"for {end - start:.1f} s, from {start - timeline.origin:.1f} s into the call"
 
 
 def excuse_holes(stream: RecordedStream, findings: Findings) -> None:

@@ -3,6 +3,7 @@ import sys
 import threading
 from contextlib import nullcontext
 from itertools import repeat
+from typing import TYPE_CHECKING
 
 import click
 
@@ -14,8 +15,9 @@ from ssescope.results import FileFinding
 from ssescope.scan import Scan
 from ssescope.views.json_report import JsonReport, message_fields
 from ssescope.views.progress import progress_bar
-from ssescope.views.screen import Screen
-from ssescope.views.terminal import TerminalReport, print_stall, print_stream_line
+
+if TYPE_CHECKING:
+    from ssescope.views.terminal import TerminalReport
 
 
 @click.command("analyze")
@@ -54,7 +56,7 @@ def command(
 
     FILE is a capture, raw SSE or a HAR file, gzipped or not; - is standard input.
     """
-    report = JsonReport(sys.stdout.buffer, by) if as_json else TerminalReport(Screen(), files, by, list_all)
+    report = JsonReport(sys.stdout.buffer, by) if as_json else _terminal_report(files, by, list_all)
     if follow:
         findings = _follow(Follower(files, options), report, messages, options.stall_after_s)
     else:
@@ -70,10 +72,20 @@ def command(
         sys.exit(1)
 
 
+def _terminal_report(files: tuple[str, ...], by: tuple[str, ...], list_all: bool) -> "TerminalReport":
+    from ssescope.views.screen import Screen  # rich is a sixth of the start-up, and JSON needs none of it
+    from ssescope.views.terminal import TerminalReport
+
+    return TerminalReport(Screen(), files, by, list_all)
+
+
 def _follow(
-    follower: Follower, report: JsonReport | TerminalReport, messages: bool, stall_after_s: float
+    follower: Follower, report: "JsonReport | TerminalReport", messages: bool, stall_after_s: float
 ) -> list[FileFinding]:
     """Until Ctrl-C. With JSON on standard output, the running lines go to standard error."""
+    from ssescope.views.screen import Screen
+    from ssescope.views.terminal import print_stall, print_stream_line
+
     screen = Screen(sys.stderr if isinstance(report, JsonReport) else sys.stdout)
     stop = threading.Event()
     for signal_number in (signal.SIGINT, signal.SIGTERM):

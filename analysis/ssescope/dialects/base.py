@@ -3,7 +3,6 @@
 import itertools
 import re
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
 from typing import Annotated, Any, ClassVar, Generic, TypeVar
 
 import msgspec
@@ -24,7 +23,6 @@ Decoded = Iterable[tuple[Payload, int, bytes | None, bytes]]
 Recognise = Callable[[Json], "type[Dialect[Any]] | None"]
 
 DONE = b"[DONE]"
-_UNTIL_ONE_FAILS = suppress(*DECODE_ERRORS)
 _PING_TYPES = ("ping", "keepalive")
 _PINGS = tuple(kind.encode() for kind in _PING_TYPES)
 
@@ -115,17 +113,14 @@ class Dialect(Generic[Payload]):
     def read(self, events: Events) -> None:
         data = self.without_too_nested(events)
         numbers, names, raws = itertools.count(self.events + 1), iter(events.names), iter(data)
-        undecoded = iter(data)
+        payloads = map(self.decoder.decode, data)  # one at a time, so that each is used while it is in cache
         self.events += len(data)
         while True:
-            payloads: list[Payload] = []
-            with _UNTIL_ONE_FAILS:
-                payloads.extend(map(self.decoder.decode, undecoded))
-            self.consume(zip(payloads, numbers, names, raws, strict=False))
-            if (unusual := next(raws, None)) is None:
-                return
-            self.at = next(numbers)
-            self._read_unusual(next(names), unusual)
+            try:
+                return self.consume(zip(payloads, numbers, names, raws, strict=False))
+            except DECODE_ERRORS:  # `zip` has not yet taken the rest of that event
+                self.at = next(numbers)
+                self._read_unusual(next(names), next(raws))
 
     def without_too_nested(self, events: Events) -> list[bytes]:
         """The events' data, with that of each one past the limits emptied."""

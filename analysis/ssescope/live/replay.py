@@ -35,7 +35,7 @@ def in_turn(streams: list[RecordedStream], speed: float, recut: int | None, tell
         stream = next(turns)
         delivery = await send(stream, request, speed, recut)
         ending = "the client hung up" if delivery.hung_up else stream.end_reason or "no end recorded"
-        size = sum(len(chunk.data) for chunk in delivery.sent)
+        size = len(delivery.sent.body)
         tell(f"{request.method} {request.rel_url.raw_path}: stream {stream.id}, {size:,} bytes, {ending}")
         return delivery.response
 

@@ -12,7 +12,8 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from ssescope import limits
-from ssescope.capture.records import Chunk, Headers
+from ssescope.capture.chunks import Chunks
+from ssescope.capture.records import Headers
 from ssescope.capture.streams import RecordedStream
 from ssescope.errors import SsescopeError
 
@@ -38,7 +39,7 @@ class Delivery:
     """How one answer went. A handler returns its `response`."""
 
     response: web.StreamResponse
-    sent: list[Chunk] = field(default_factory=list)  # each write, with its own Unix time
+    sent: Chunks = field(default_factory=Chunks)  # each write, with its own Unix time
     hung_up: bool = False  # the client left before the stream's end
 
 
@@ -96,12 +97,10 @@ async def _play(
     if answered:
         await reach(stream.response.t if stream.response else None)
         await delivery.response.prepare(request)
-    for t, data in (
-        _recut(stream.chunks, recut) if recut else ((chunk.t, chunk.data) for chunk in stream.chunks)
-    ):
+    for t, data in _recut(stream.chunks, recut) if recut else stream.chunks:
         await reach(t)
         await delivery.response.write(data)
-        delivery.sent.append(Chunk(stream.id, time.time(), base64=data))
+        delivery.sent.add(time.time(), data)
 
     is_whole = answered and stream.end_reason == "complete"
     if not (is_whole and delivery.response.content_length is not None):  # that length has ended it already
@@ -116,7 +115,7 @@ async def _play(
         request.transport.close()
 
 
-def _recut(chunks: list[Chunk], size: int) -> Iterator[tuple[float | None, bytes]]:
+def _recut(chunks: Chunks, size: int) -> Iterator[tuple[float | None, bytes]]:
     """Pieces of `size` bytes, each at the time of the chunk that completed it."""
     rest = b""
     for chunk in chunks:
@@ -148,7 +147,7 @@ def _length_fits(stream: RecordedStream) -> bool:
     stated = stream.response_headers().get("content-length", "")
     if not re.fullmatch(r"[0-9]{1,18}", stated):
         return False
-    missing = int(stated) - len(stream.raw_body())
+    missing = int(stated) - len(stream.chunks.body)
     return missing == 0 if stream.end_reason == "complete" else missing >= 0
 
 

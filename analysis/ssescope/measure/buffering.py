@@ -13,10 +13,10 @@ from ssescope.arrays import Floats, Ints
 from ssescope.measure.fixes import fix_for
 from ssescope.measure.lumps import CHARACTERS_A_TOKEN, JITTER_S, TOGETHER_S, Lumps
 from ssescope.measure.slices import slice_size
-from ssescope.measure.timeline import Timeline
 from ssescope.measure.timing import percentile
 from ssescope.reading import Reading
 from ssescope.results import Buffering, Cause, Verdict
+from ssescope.timeline import Timeline
 
 _LONG_WAIT_S = 0.14  # content counts as held from 0.1 s; the rest is room for a network's jitter
 _LATE_START_S = 1.0  # long enough to hide the writing of an answer

@@ -7,6 +7,7 @@ from collections import defaultdict
 import numpy as np
 from msgspec import Struct
 
+from ssescope.analyzed import Analysis
 from ssescope.arrays import Floats, Ints
 from ssescope.dialects import PlainSse
 from ssescope.dialects.base import DONE
@@ -14,7 +15,6 @@ from ssescope.measure.buffering import cause_of_tears
 from ssescope.measure.fixes import NAMING_HEADERS
 from ssescope.measure.lumps import Lumps
 from ssescope.message import Part
-from ssescope.pipeline import Analysis
 from ssescope.results import Cause, ToolCall
 
 

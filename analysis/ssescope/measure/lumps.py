@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ssescope.arrays import Floats, Ints
-from ssescope.measure.timeline import Timeline
 from ssescope.reading import Reading
+from ssescope.timeline import Timeline
 
 Flags = NDArray[np.bool_]
 

@@ -5,13 +5,13 @@ from typing import NamedTuple
 import numpy as np
 from msgspec import Struct
 
+from ssescope.analyzed import Analysis
 from ssescope.measure.buffering import ASK_FOR_MORE
 from ssescope.measure.changes import Change, changes_between
 from ssescope.measure.digest import Digest, digest
 from ssescope.measure.fixes import fix_for
 from ssescope.measure.holds import SLACK_S, Holds, measure_holds
 from ssescope.measure.lumps import HELD_S
-from ssescope.pipeline import Analysis
 from ssescope.results import Cause, StreamResult, Verdict
 
 _BUFFERED_SHARE = 0.9  # of the content, arriving only after the origin's last write

@@ -2,8 +2,8 @@
 
 from collections import Counter
 
-from ssescope.measure.timeline import Timeline
 from ssescope.results import Usage
+from ssescope.timeline import Timeline
 
 _FEWEST_SLICES = 10
 _LONGEST_UNIFORM_TOKEN = 3  # characters; tokens of digits, or of Chinese, are all about as long

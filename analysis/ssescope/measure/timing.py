@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import cast
 
 from ssescope.arrays import Floats
-from ssescope.measure.timeline import Timeline
 from ssescope.message import Message
 from ssescope.results import Buffering, Timing
+from ssescope.timeline import Timeline
 
 _SHORTEST_SPAN_S = 0.02  # content that arrives within this says nothing about the model's pace
 

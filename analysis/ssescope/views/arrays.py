@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ssescope.analyzed import Analysis
 from ssescope.arrays import Floats
-from ssescope.pipeline import Analysis
 from ssescope.views.trace import content_by_event
 
 
@@ -62,7 +62,7 @@ def chunk_arrays(analysis: Analysis) -> Arrays:
     return times | {
         "chunk": np.arange(1, len(chunks) + 1, dtype=np.int32),
         "gap_s": np.diff(times["time_s"], prepend=np.nan).round(6),
-        "size_bytes": np.array([len(chunk.data) for chunk in chunks], np.int32),
+        "size_bytes": np.diff(np.array(chunks.ends, np.int32), prepend=np.int32(0)),
         "offset": (ends - decoded_sizes).astype(np.int32),
         "decoded_bytes": decoded_sizes.astype(np.int32),
         "events": np.diff(reading.event_ends.searchsorted(ends, "right"), prepend=0).astype(np.int32),

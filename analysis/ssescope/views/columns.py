@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Literal, NamedTuple, get_args
 
-from ssescope.pipeline import Analysis
+from ssescope.analyzed import Analysis
 from ssescope.results import Cause, DialectName, Outcome, Severity, Verdict
 from ssescope.views.arrays import Arrays, chunk_arrays, event_arrays, event_arrays_with_content
 from ssescope.views.trace import CONTENT_KINDS

@@ -15,9 +15,10 @@ from markupsafe import Markup
 from matplotlib.figure import Figure
 from msgspec.structs import replace
 
+from ssescope.analyzed import Analysis
 from ssescope.findings import FileFindings
 from ssescope.measure.summary import SEVERITY_RANKS, Summary, badness
-from ssescope.pipeline import Analysis, Options
+from ssescope.pipeline import Options
 from ssescope.results import FileFinding, StreamResult
 from ssescope.scan import Scan
 from ssescope.views import words

@@ -4,8 +4,8 @@ from typing import Any, BinaryIO
 
 import msgspec
 
+from ssescope.analyzed import Analysis
 from ssescope.measure.summary import Summary
-from ssescope.pipeline import Analysis
 from ssescope.results import FileFinding, StreamResult
 
 _encode = msgspec.json.Encoder().encode

@@ -6,9 +6,10 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
+from ssescope.analyzed import Analysis
 from ssescope.arrays import Floats
 from ssescope.message import PartKind
-from ssescope.pipeline import Analysis, Options
+from ssescope.pipeline import Options
 from ssescope.results import Severity
 
 CONTENT_KINDS = tuple(kind for kind in get_args(PartKind) if kind != "other")

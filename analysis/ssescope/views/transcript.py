@@ -6,9 +6,9 @@ from collections.abc import Iterator
 import msgspec
 import numpy as np
 
+from ssescope.analyzed import Analysis
 from ssescope.findings import clip
 from ssescope.message import Message, Part
-from ssescope.pipeline import Analysis
 from ssescope.results import Finding
 from ssescope.sse import Event
 from ssescope.views import words

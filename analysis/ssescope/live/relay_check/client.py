@@ -14,7 +14,7 @@ import aiohttp
 import msgspec
 
 from ssescope import limits
-from ssescope.capture.records import Chunk, End, Header, Lag, Request, Response
+from ssescope.capture.records import End, Header, Lag, Request, Response
 from ssescope.capture.streams import RecordedStream
 from ssescope.live.relay_check.endpoints import Endpoint
 from ssescope.live.relay_check.privacy import Mask, kept_headers
@@ -77,7 +77,7 @@ class Client:
                     stream.id, time.time(), reply.status, kept_headers(reply.headers.items())
                 )
                 async for data in reply.content.iter_any():
-                    stream.chunks.append(Chunk.of(stream.id, time.time(), data))
+                    stream.chunks.add(time.time(), data)
                     if reply.content.total_bytes > _MOST_BYTES:
                         return
                 reason = "complete"

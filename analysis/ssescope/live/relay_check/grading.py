@@ -4,13 +4,13 @@ from collections.abc import Awaitable, Callable
 
 from msgspec import structs
 
+from ssescope.analyzed import Analysis
 from ssescope.checks.framing import error_in, is_html
 from ssescope.findings import clip
 from ssescope.live.relay_check.endpoints import Endpoint
 from ssescope.live.relay_check.privacy import DIRECT_KEY_VARIABLE, RELAY_KEY_VARIABLE
 from ssescope.live.relay_check.report import Check, Judgement
 from ssescope.live.relay_check.wire import SPOKEN
-from ssescope.pipeline import Analysis
 from ssescope.results import Cause, DialectName, Verdict
 
 NO_SUCH_ENDPOINT = (404, 405, 501)

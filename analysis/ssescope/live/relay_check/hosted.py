@@ -5,6 +5,7 @@ import secrets
 from collections.abc import Callable, Sequence
 from urllib.parse import urlsplit
 
+from ssescope.analyzed import Analysis
 from ssescope.capture.streams import RecordedStream
 from ssescope.errors import SsescopeError
 from ssescope.live.relay_check.client import Client
@@ -13,7 +14,7 @@ from ssescope.live.relay_check.grading import NO_SUCH_ENDPOINT, confirmed, obsta
 from ssescope.live.relay_check.hosted_judging import judge_delivery, judge_text, judge_tool_call
 from ssescope.live.relay_check.privacy import Mask
 from ssescope.live.relay_check.report import Check, Judgement, Report, Route
-from ssescope.pipeline import Analysis, Options, analyze_stream
+from ssescope.pipeline import Options, analyze_stream
 from ssescope.results import DialectName
 
 _PROMPTS = {

@@ -2,6 +2,7 @@
 
 from msgspec import structs
 
+from ssescope.analyzed import Analysis
 from ssescope.live.relay_check import scenarios
 from ssescope.live.relay_check.endpoints import Endpoint
 from ssescope.live.relay_check.grading import named_verdict, obstacle
@@ -10,7 +11,7 @@ from ssescope.live.relay_check.report import Judgement
 from ssescope.live.relay_check.scenarios import Scenario
 from ssescope.measure.lumps import HELD_S
 from ssescope.measure.pair import compare_pair
-from ssescope.pipeline import Analysis, Options, analyze_stream
+from ssescope.pipeline import Options, analyze_stream
 from ssescope.results import Finding
 from ssescope.rules import RULES
 

@@ -10,7 +10,7 @@ import msgspec
 from aiohttp import web
 
 from ssescope import dialects
-from ssescope.capture.records import Chunk, End, Request, Response
+from ssescope.capture.records import End, Request, Response
 from ssescope.capture.streams import RecordedStream
 from ssescope.live.relay_check import wire
 from ssescope.live.relay_check.privacy import Mask, kept_headers
@@ -99,7 +99,7 @@ class Origin:
             headers = kept_headers(delivery.response.headers.items())
             answered = delivery.sent[0].t if delivery.sent else began
             sent.response = Response(name, answered, delivery.response.status, headers)
-        sent.chunks = [Chunk.of(name, chunk.t, chunk.data) for chunk in delivery.sent]
+        sent.chunks = delivery.sent
         cut_short = delivery.hung_up and len(delivery.sent) < len(script.chunks)
         sent.end = End(name, time.time(), "client_closed" if cut_short else script.end_reason)
         self._mask.stream(sent)

@@ -172,4 +172,4 @@ def _idle_for(order: Order) -> float:
     """How long neither side has stirred since the origin finished."""
     if not order.attempts or not (end := order.attempts[-1].end):
         return 0
-    return time.time() - max([end.t or 0, *(chunk.t or 0 for chunk in order.received.chunks[-1:])])
+    return time.time() - max([end.t or 0, *order.received.chunks.times[-1:]])

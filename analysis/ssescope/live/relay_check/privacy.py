@@ -7,7 +7,8 @@ from collections.abc import Iterable
 from urllib.parse import quote
 
 from ssescope.body import read_body
-from ssescope.capture.records import Chunk, Headers
+from ssescope.capture.chunks import Chunks
+from ssescope.capture.records import Headers
 from ssescope.capture.streams import RecordedStream
 from ssescope.errors import SsescopeError
 
@@ -68,10 +69,8 @@ class Mask:
         data = self._masked(bytes(body.data), _PLACEHOLDER if stream.status == 200 else 1)
         if data != body.data or (body.corrupt and stream.status != 200):
             cuts = itertools.pairwise([0, *body.chunk_ends.tolist()])
-            stream.chunks = [
-                Chunk.of(stream.id, chunk.t, data[start:end])
-                for chunk, (start, end) in zip(stream.chunks, cuts, strict=True)
-            ]
+            pairs = zip(stream.chunks, cuts, strict=True)
+            stream.chunks = Chunks((chunk.t, data[start:end]) for chunk, (start, end) in pairs)
             stream.response.headers = [
                 header for header in stream.response.headers if header[0].lower() != "content-encoding"
             ]

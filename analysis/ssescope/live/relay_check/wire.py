@@ -6,7 +6,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import Any
 
-from ssescope.capture.records import Chunk, End, Request, Response
+from ssescope.capture.chunks import Chunks
+from ssescope.capture.records import End, Request, Response
 from ssescope.capture.streams import RecordedStream
 from ssescope.live.relay_check.scenarios import ERROR_MESSAGE, UNKNOWN_NAME, Scenario, Step
 from ssescope.results import DialectName
@@ -267,17 +268,17 @@ def answer(scenario: Scenario, dialect: DialectName, tag: str, asked: Json) -> R
     """The answer to the request body `asked`, timed from 0. `tag` makes its ids and its text unique."""
     scenario = scenario.signed(tag)
     writer = _WRITERS[dialect](scenario, tag, asked)
-    chunks, t = [], 0.0
+    chunks, t = Chunks(), 0.0
     for after_s, data in _writes(scenario, writer):
         t += after_s
-        chunks.append(Chunk.of(tag, t, data))
+        chunks.add(t, data)
     response = Response(tag, 0, 200, [("Content-Type", "text/event-stream; charset=utf-8")])
     if not asked.get("stream"):
         failed = scenario.ending == "error"
         response = Response(tag, t, 500 if failed else 200, [("Content-Type", "application/json")])
         error = {"type": "error", "error": {"type": "api_error", "message": ERROR_MESSAGE}}
-        body = _compact(error if failed else writer.whole())
-        chunks = [Chunk(tag, t, body[: len(body) // 2] if scenario.ending == "drop" else body)]
+        body = _compact(error if failed else writer.whole()).encode()
+        chunks = Chunks([(t, body[: len(body) // 2] if scenario.ending == "drop" else body)])
     end = End(tag, t + _APART_S, "upstream_closed") if scenario.ending == "drop" else End(tag, t, "complete")
     return RecordedStream("", tag, request=Request(tag, 0), response=response, chunks=chunks, end=end)
 
