@@ -91,6 +91,11 @@ def test_the_server_is_not_blamed_for_a_line_that_the_capture_lost(scan):
     assert [[finding.code for finding in result.findings] for result in results] == [[], ["damaged-line"]]
 
 
+def test_nor_for_a_chunk_whose_bytes_were_taken_out(scan):
+    results, _ = scan(rewritten(lambda record: {k: v for k, v in record.items() if ': 1"' not in str(v)}))
+    assert [[finding.code for finding in result.findings] for result in results] == [[], ["damaged-line"]]
+
+
 def test_many_damaged_lines_are_counted_and_not_listed(tmp_path):
     (tmp_path / "input").write_bytes(CLEAN + b"garbage\n" * 500)
     findings = analyze_json(tmp_path / "input")["findings"]

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from msgspec import Meta, Struct
+from msgspec import UNSET, Meta, Struct, UnsetType
 
 FORMAT_VERSION = 1
 
@@ -44,8 +44,8 @@ class Response(_Record):
 class Chunk(_Record):
     stream: str
     t: Time | None  # None where the input had no times, as in a HAR file
-    text: str = ""
-    base64: bytes = b""
+    text: str | UnsetType = UNSET
+    base64: bytes | UnsetType = UNSET
 
     @classmethod
     def of(cls, stream: str, t: float | None, data: bytes) -> "Chunk":
@@ -56,7 +56,7 @@ class Chunk(_Record):
 
     @property
     def data(self) -> bytes:
-        return self.text.encode() or self.base64
+        return self.text.encode() if self.text else self.base64 or b""
 
 
 class End(_Record):

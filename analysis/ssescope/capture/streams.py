@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from urllib.parse import SplitResult, urlsplit
 
-from msgspec import Struct, field
+from msgspec import UNSET, Struct, field
 
 from ssescope.capture.chunks import MOST_BYTES, Chunks
 from ssescope.capture.records import FORMAT_VERSION, Chunk, End, Header, Hole, Lag, Record, Request, Response
@@ -92,11 +92,13 @@ class Gatherer:
                     own = chunks[record.stream]
                 except KeyError:
                     own = self._stream(record.stream).chunks
-                body, data, t = own.body, record.text.encode(), record.t
-                if data and t is not None and len(body) < MOST_BYTES:
-                    body += data  # `Chunks.add` for the usual chunk, less the call
+                body, t = own.body, record.t
+                if record.text and t is not None and len(body) < MOST_BYTES:
+                    body += record.text.encode()  # `Chunks.add` for the usual chunk, less the call
                     own.ends.append(len(body))
                     own.times.append(t)
+                elif record.text is record.base64 is UNSET:
+                    self.open[record.stream].holes.append(Hole(record.stream, oversized=False))
                 else:
                     own.add(t, record.data)
             elif type(record) is Request:

@@ -60,7 +60,7 @@ class GrammarDialect(Dialect[Event]):
         elif not name:
             self.report("missing-event-name", f"{event.type} has no event: line.", self.name_severity)
         elif (sent_as := name.decode(errors="replace")) != event.type:
-            seen = f"{event.type} is sent under the name {clip(sent_as)}."
+            seen = f"{event.type} is sent under the name {clip(sent_as)!r}."
             self.report("event-name-mismatch", seen, self.name_severity)
         if not self.running and event.type != self.start_type and not self.is_resumed():
             self.report("missing-start-event", f"{event.type} comes before any {self.start_type}.")
