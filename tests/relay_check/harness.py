@@ -2,18 +2,18 @@
 
 import asyncio
 import json
+import operator
 import socket
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, contextmanager
 
-import pytest
-
 from ssescope.live.serving import serving
 from tests.support.commands import run
 
 DIALECTS = ("anthropic", "openai-chat")
+MOST_RERUNS = 3
 
 
 @contextmanager
@@ -53,6 +53,7 @@ class Checked:
         self.status, self.output = done.returncode, done.stdout.decode()
         self.report = json.loads(self.output)
         self.routes = {route["dialect"]: route for route in self.report["routes"]}
+        self.reruns = iter(())
 
     def __getitem__(self, key):
         (check,) = (check for check in self.report["checks"] if (check["scenario"], check["dialect"]) == key)
@@ -71,10 +72,12 @@ class Checked:
         return self.graded("fail", "warn", "untested")
 
     def assert_fails(self, key, *words):
-        check = self[key]
-        if is_excused(check):
-            pytest.skip(check["detail"])
-        assert (check["grade"], self.status) == ("fail", 1)
+        """A check that declined to judge is run again, and must fail in the end."""
+        checked = self
+        while is_excused(checked[key]) and (rerun := next(self.reruns, None)):
+            checked = rerun
+        check = checked[key]
+        assert (check["grade"], checked.status) == ("fail", 1), check
         for word in words:
             assert word in f"{check['detail']} {check['fix']}", check
 
@@ -88,7 +91,10 @@ def in_both(*scenarios):
 
 
 def all_at_once(jobs):
-    """A run mostly waits, so several share the time."""
+    """A run mostly waits, so several share the time. A rerun is made only when asked for, and alone."""
     with ThreadPoolExecutor(5) as pool:
         futures = {name: pool.submit(job) for name, job in jobs.items()}
-    return {name: future.result() for name, future in futures.items()}
+    runs = {name: future.result() for name, future in futures.items()}
+    for name, job in jobs.items():
+        runs[name].reruns = map(operator.call, [job] * MOST_RERUNS)
+    return runs
