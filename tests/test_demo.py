@@ -4,11 +4,9 @@ import os
 import re
 import subprocess
 import sys
-from pathlib import Path
 
 from ssescope.capture.sources import read_streams
-
-SAMPLE = Path(__file__).parents[1] / "samples/capture.jsonl"
+from tests.support.commands import SAMPLE
 
 
 def demo(folder, *options, **variables):

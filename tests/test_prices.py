@@ -4,7 +4,6 @@ import json
 import pickle
 import re
 from datetime import datetime
-from pathlib import Path
 
 import pytest
 
@@ -12,6 +11,7 @@ from ssescope.billing import Bill, Metered
 from ssescope.errors import SsescopeError
 from ssescope.measure.prices import PriceList
 from ssescope.results import Usage
+from tests.support.commands import ROOT
 
 MILLION = 1_000_000
 PRICES = PriceList.load()
@@ -168,7 +168,7 @@ def test_a_price_file_adds_and_overrides_models(tmp_path):
 
 
 def test_the_documented_price_file(tmp_path):
-    page = (Path(__file__).parents[1] / "docs/cost.md").read_text("utf-8")
+    page = (ROOT / "docs/cost.md").read_text("utf-8")
     path = tmp_path / "prices.json"
     path.write_text(re.search(r"```json\n(.*?)```", page, re.DOTALL)[1], "utf-8-sig")
     prices = PriceList.load(path)

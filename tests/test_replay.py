@@ -10,7 +10,6 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
-from pathlib import Path
 
 import anthropic
 import openai
@@ -22,8 +21,8 @@ from ssescope.capture.streams import RecordedStream
 from ssescope.errors import SsescopeError
 from ssescope.live import serving
 from ssescope.live.replay import in_turn, playlist
+from tests.support.commands import SAMPLES
 
-SAMPLES = Path(__file__).parents[1] / "samples"
 CAPTURE = str(SAMPLES / "capture.jsonl")
 SSE = [("Content-Type", "text/event-stream")]
 ASK = {"model": "any", "max_tokens": 10, "messages": [{"role": "user", "content": "Hello"}]}

@@ -1,15 +1,13 @@
 """The samples hold what samples/README.md says that they hold, and no other fault."""
 
 from collections import Counter
-from pathlib import Path
 
 import pytest
 
 from ssescope.capture.sources import read_streams
 from ssescope.pipeline import Options
 from ssescope.scan import Scan
-
-SAMPLES = Path(__file__).parents[1] / "samples"
+from tests.support.commands import SAMPLES
 
 
 def analyzed(name):

@@ -7,7 +7,8 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
-SAMPLE = ROOT / "samples" / "capture.jsonl"
+SAMPLES = ROOT / "samples"
+SAMPLE = SAMPLES / "capture.jsonl"
 PROGRAMS = Path(sys.executable).parent
 
 
