@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from ssescope.cli.options import refuse_to_overwrite, scan_options
+from ssescope.cli.options import output_option, refuse_to_overwrite, scan_options
 from ssescope.pipeline import Options
 from ssescope.scan import Scan
 from ssescope.views.columns import TABLES
@@ -17,13 +17,7 @@ from ssescope.views.words import counted
 @click.command("export")
 @click.argument("files", nargs=-1, required=True, metavar="FILE...")
 @click.option("--table", type=click.Choice(list(TABLES)), default="streams", show_default=True)
-@click.option(
-    "-o",
-    "--output",
-    type=click.Path(dir_okay=False, path_type=Path),
-    required=True,
-    help="A name that ends in .parquet or .csv.",
-)
+@output_option("A name that ends in .parquet or .csv.")
 @scan_options
 def command(files: tuple[str, ...], table: str, output: Path, jobs: int | None, options: Options) -> None:
     """Write a table as Parquet or CSV.
@@ -32,7 +26,7 @@ def command(files: tuple[str, ...], table: str, output: Path, jobs: int | None, 
     """
     from ssescope.views.export import export
 
-    refuse_to_overwrite(output, [*files, click.get_current_context().params["prices"]])
+    refuse_to_overwrite(output, files)
     scan = Scan(files, options, jobs=jobs)
     with progress_bar(scan):
         rows = export(scan, TABLES[table], output)

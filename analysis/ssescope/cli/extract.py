@@ -6,20 +6,14 @@ import click
 
 from ssescope.capture.select import find_streams
 from ssescope.capture.writer import write_capture
-from ssescope.cli.options import refuse_to_overwrite
+from ssescope.cli.options import output_option, refuse_to_overwrite
 from ssescope.views.words import counted, printable
 
 
 @click.command("extract")
 @click.argument("file")
 @click.argument("stream_ids", nargs=-1, metavar="[ID]...")
-@click.option(
-    "-o",
-    "--output",
-    type=click.Path(dir_okay=False, path_type=Path),
-    required=True,
-    help="The capture to write.",
-)
+@output_option("The capture to write.")
 def command(file: str, stream_ids: tuple[str, ...], output: Path) -> None:
     """Write some streams as a capture of their own.
 

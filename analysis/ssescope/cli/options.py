@@ -97,7 +97,15 @@ def scan_options(command: Command) -> Command:
     return since(until(jobs(analysis_options(command))))
 
 
+def output_option(help_text: str, default: str | None = None) -> Callable[[Command], Command]:
+    """The file to write, which must be named unless it has a default."""
+    given: dict[str, Any] = {"default": default, "show_default": True} if default else {"required": True}
+    path = click.Path(dir_okay=False, path_type=Path)
+    return click.option("-o", "--output", type=path, help=help_text, **given)
+
+
 def refuse_to_overwrite(output: Path, inputs: Iterable[str | Path | None]) -> None:
-    for path in inputs:
+    """The price file, if the command was given one, is an input too."""
+    for path in [*inputs, click.get_current_context().params.get("prices")]:
         if path and output.exists() and Path(path).exists() and output.samefile(path):
             raise SsescopeError(f"{output} is one of the inputs; choose another output")

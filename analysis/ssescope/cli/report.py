@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from ssescope.cli.options import refuse_to_overwrite, scan_options
+from ssescope.cli.options import output_option, refuse_to_overwrite, scan_options
 from ssescope.errors import SsescopeError
 from ssescope.pipeline import Options
 from ssescope.scan import Scan
@@ -14,14 +14,7 @@ from ssescope.views.words import printable
 
 @click.command("report")
 @click.argument("files", nargs=-1, required=True, metavar="FILE...")
-@click.option(
-    "-o",
-    "--output",
-    type=click.Path(dir_okay=False, path_type=Path),
-    default="report.html",
-    show_default=True,
-    help="The page to write.",
-)
+@output_option("The page to write.", default="report.html")
 @click.option("--messages", is_flag=True, help="Add each answer's text and tool calls.")
 @scan_options
 def command(files: tuple[str, ...], output: Path, messages: bool, jobs: int | None, options: Options) -> None:
@@ -31,7 +24,7 @@ def command(files: tuple[str, ...], output: Path, messages: bool, jobs: int | No
     """
     from ssescope.views.html_report import html_report
 
-    refuse_to_overwrite(output, [*files, click.get_current_context().params["prices"]])
+    refuse_to_overwrite(output, files)
     if not output.parent.is_dir():
         raise SsescopeError(f"{output}: there is no folder {output.parent}")
     scan = Scan(files, options, jobs=jobs)
