@@ -7,6 +7,7 @@ import click
 
 from ssescope.capture.writer import write_capture
 from ssescope.cli.options import refuse_to_overwrite
+from ssescope.live import LOOPBACK
 from ssescope.live.relay_check.privacy import DIRECT_KEY_VARIABLE, RELAY_KEY_VARIABLE, Mask, key_from
 from ssescope.views.relay_check import print_report, write_json
 from ssescope.views.screen import Screen
@@ -29,7 +30,7 @@ _EXIT_STATUS = {"pass": 0, "fail": 1, "untested": 2}
 @click.option(
     "--origin-host",
     metavar="ADDRESS",
-    help="Where the origin listens: 0.0.0.0 for a relay in a container.  [default: 127.0.0.1]",
+    help=f"Where the origin listens: 0.0.0.0 for a relay in a container.  [default: {LOOPBACK}]",
 )
 @click.option("--scenario", metavar="FILE", help="Send a capture's streams instead of the usual scenarios.")
 @click.option(
@@ -65,7 +66,6 @@ def command(
 
     from ssescope.live.relay_check.hosted import check_hosted
     from ssescope.live.relay_check.own_origin import check_with_origin
-    from ssescope.live.serving import LOOPBACK
 
     key, direct_key = key_from(RELAY_KEY_VARIABLE), key_from(DIRECT_KEY_VARIABLE)
     mask = Mask([key, direct_key])

@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 from urllib.parse import urlsplit
 
 from ssescope.errors import SsescopeError
+from ssescope.live import LOOPBACK
 from ssescope.live.recorder import Recorder
 from ssescope.live.trust import BUNDLE_VARIABLES
 
@@ -69,7 +70,7 @@ def _bypass_variables() -> dict[str, str]:
     hosts = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
     if hosts == "*":
         return {}
-    return _in_both_cases({"NO_PROXY": f"{hosts},127.0.0.1" if hosts else "127.0.0.1"})
+    return _in_both_cases({"NO_PROXY": f"{hosts},{LOOPBACK}" if hosts else LOOPBACK})
 
 
 def _sdks_meant_for(upstream: Upstream) -> list[str]:

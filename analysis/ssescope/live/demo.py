@@ -10,8 +10,9 @@ from aiohttp import web
 from ssescope.capture.sources import read_streams
 from ssescope.capture.streams import RecordedStream
 from ssescope.errors import SsescopeError
+from ssescope.live import LOOPBACK
 from ssescope.live.recorder import recording
-from ssescope.live.serving import LOOPBACK, send, serving
+from ssescope.live.serving import send, serving
 
 _BETWEEN_ENDS_S = 0.2
 _TIMEOUT_S = 60

@@ -6,7 +6,7 @@ import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from importlib import resources
@@ -15,6 +15,7 @@ from queue import SimpleQueue
 from typing import Any, NamedTuple
 
 from ssescope.errors import SsescopeError
+from ssescope.live import LOOPBACK
 from ssescope.live.proxies import address_of, existing_proxies
 from ssescope.live.trust import usual_roots
 
@@ -54,7 +55,7 @@ class Recorder:
 
     @property
     def url(self) -> str:
-        return f"http://127.0.0.1:{self.port}"
+        return f"http://{LOOPBACK}:{self.port}"
 
 
 @contextmanager
@@ -65,11 +66,10 @@ def recording(
     port: int = 0,
     settings: Sequence[str] = (),
     use_existing_proxy: bool = False,
-    warn: Callable[[str], None] = _warn,
 ) -> Iterator[Recorder]:
     """Record to `capture`, as a reverse proxy for `upstream` (a URL with no path) or else a forward one.
 
-    `settings` are mitmproxy options, each as `name=value`. `warn` is called from another thread.
+    `settings` are mitmproxy options, each as `name=value`.
     """
     if Path(capture).exists() and not Path(capture).is_file():
         raise SsescopeError(f"Cannot write the capture {capture}: it is not a regular file.")
@@ -79,7 +79,7 @@ def recording(
         defaults = {
             "sse_capture": capture,
             "confdir": confdir,
-            "listen_host": "127.0.0.1",
+            "listen_host": LOOPBACK,
             "listen_port": port,
             "onboarding": "false",
             "ssl_verify_upstream_trusted_ca": roots,
@@ -89,7 +89,7 @@ def recording(
             defaults["ssl_verify_upstream_trusted_confdir"] = directory
         with _start(defaults, settings) as process:
             recorder = Recorder(bundle, process.pid)
-            listener = _Listener(process, recorder, warn)
+            listener = _Listener(process, recorder)
             try:
                 listener.await_start()
                 bundle.write_bytes(roots.read_bytes() + Path(confdir, "mitmproxy-ca-cert.pem").read_bytes())
@@ -138,12 +138,9 @@ def _stop(process: subprocess.Popen[bytes], recorder: Recorder) -> None:
 class _Listener:
     """Reads what mitmdump reports into a `Recorder`, on a thread, so that mitmdump never has to wait."""
 
-    def __init__(
-        self, process: subprocess.Popen[bytes], recorder: Recorder, warn: Callable[[str], None]
-    ) -> None:
+    def __init__(self, process: subprocess.Popen[bytes], recorder: Recorder) -> None:
         self._process = process
         self._recorder = recorder
-        self._warn = warn
         self._complaint = ""
         self._started = threading.Event()
         threading.Thread(target=self._read, daemon=True).start()
@@ -162,7 +159,7 @@ class _Listener:
                 elif line.strip() and not line.endswith(b"exiting...\n"):
                     self._complaint = line.decode(errors="replace").strip().removeprefix("mitmdump: ")
             if self._recorder.port and self._recorder.requests is None:
-                self._warn("The recorder has stopped unexpectedly.")
+                _warn("The recorder has stopped unexpectedly.")
         finally:
             self._started.set()
             self._recorder.stopped.set()
@@ -182,6 +179,6 @@ class _Listener:
             case "done":
                 recorder.requests = news["requests"]
             case "warning" if recorder.port:
-                self._warn(news["message"])
+                _warn(news["message"])
             case "warning":
                 self._complaint = news["message"].splitlines()[0]

@@ -11,7 +11,8 @@ from ssescope.capture.select import find_streams
 from ssescope.capture.sources import read_streams
 from ssescope.capture.streams import RecordedStream
 from ssescope.errors import SsescopeError
-from ssescope.live.serving import LOOPBACK, send, serving
+from ssescope.live import LOOPBACK
+from ssescope.live.serving import send, serving
 
 Tell = Callable[[str], None]
 

@@ -16,8 +16,8 @@ from ssescope.capture.chunks import Chunks
 from ssescope.capture.records import Headers
 from ssescope.capture.streams import RecordedStream
 from ssescope.errors import SsescopeError
+from ssescope.live import LOOPBACK, REDACTED
 
-LOOPBACK = "127.0.0.1"
 HANG_UP_PATIENCE_S = 2.0
 
 # These describe the recorded connection, or would send a client to the real server.
@@ -31,7 +31,6 @@ _DROPPED_HEADERS = {
     "location",
 }
 _SENDABLE_HEADER = re.compile(r"[\w!#$%&'*+.^`|~-]+: [\t -~]*", re.ASCII)
-_REDACTED = "[redacted]"
 
 
 @dataclass
@@ -137,7 +136,7 @@ def _headers(stream: RecordedStream, keep_length: bool) -> Headers:
         (name, value)
         for name, value in stream.response.headers
         if name.lower() not in dropped
-        and value != _REDACTED
+        and value != REDACTED
         and _SENDABLE_HEADER.fullmatch(f"{name}: {value}")
     ]
 

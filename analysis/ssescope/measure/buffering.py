@@ -26,8 +26,8 @@ _FEW_TOKENS = 20  # a shorter answer may well fit one read
 _FAST_TOKENS_PER_S = 400  # from here on, TCP and TLS make lumps of their own
 _IMPOSSIBLE_TOKENS_PER_S = 5000  # the fastest providers reach about 3,000
 _BURSTY_PERIOD_S = (0.3, 0.6)  # healthy providers are known to send bursts at these intervals
-_MOST = 0.6  # the share of lumps or deltas that makes a pattern
-_RARE = 0.05  # the share of deltas that may be held in a stream that is streamed
+_PATTERN_SHARE = 0.6  # of lumps or deltas
+_STRAGGLER_SHARE = 0.05  # of deltas, which may be held in a stream that is streamed
 
 ASK_FOR_MORE = "Ask for a few hundred tokens of plain text, which take a model seconds to write."
 RECORD_BOTH_SIDES = (
@@ -43,7 +43,7 @@ def judge(reading: Reading, timeline: Timeline | None) -> Buffering:
     gaps = times[1:] - times[:-1]
     arrivals = int(np.count_nonzero(gaps > TOGETHER_S)) + 1
     span = times.item(-1) - times.item(0) if count else 0.0
-    is_paced = arrivals > max(_MOST * count, 2) and span > _GLUE_S
+    is_paced = arrivals > max(_PATTERN_SHARE * count, 2) and span > _GLUE_S
     if timeline.parts is None:  # such events come when their server likes, so no pattern in them is a fault
         if is_paced:
             return Buffering("streamed", None, f"{count:,} events arrived over {span:.2f} s.")
@@ -55,7 +55,7 @@ def judge(reading: Reading, timeline: Timeline | None) -> Buffering:
         return _undecided(f"{came}, which shows no pace.", ASK_FOR_MORE)
     if times.item(0) - timeline.origin >= _LATE_START_S and (sliced := _in_slices(reading, timeline, gaps)):
         return sliced
-    if is_paced and np.count_nonzero(gaps > _LONG_WAIT_S) < _RARE * count:
+    if is_paced and np.count_nonzero(gaps > _LONG_WAIT_S) < _STRAGGLER_SHARE * count:
         return _streamed(count, arrivals, span)
     lumps = Lumps(reading, timeline)
     return (
@@ -66,8 +66,12 @@ def judge(reading: Reading, timeline: Timeline | None) -> Buffering:
     )
 
 
+def named_verdict(verdict: Verdict, cause: Cause | None) -> str:
+    return f"{verdict} ({cause})" if cause else verdict
+
+
 def _streamed(deltas: int, arrivals: int, span: float) -> Buffering:
-    lumps = f" in {arrivals:,} lumps" if 1 < arrivals <= _MOST * deltas else ""
+    lumps = f" in {arrivals:,} lumps" if 1 < arrivals <= _PATTERN_SHARE * deltas else ""
     return Buffering("streamed", None, f"{deltas:,} deltas arrived{lumps} over {span:.2f} s.")
 
 
@@ -112,7 +116,7 @@ def _in_torn_lumps(reading: Reading, lumps: Lumps) -> Buffering | None:
     # The last wait is also the server's own time to close the answer, so it counts only after a held lump.
     held[-1] &= lumps.waits[-2] > _LONG_WAIT_S and lumps.durations[-2] < waits[-1] / 7
     count = np.count_nonzero(held)
-    if count < len(torn) / 5 or count * max(1, _median(deltas[:-1]) / 2) < _RARE * deltas.sum():
+    if count < len(torn) / 5 or count * max(1, _median(deltas[:-1]) / 2) < _STRAGGLER_SHARE * deltas.sum():
         return None
     if count < 2 and reading.reader.terminal is None:
         return _undecided("The stream stopped early, after a lump that ended inside an event.", ASK_FOR_MORE)
@@ -133,7 +137,7 @@ def _in_torn_lumps(reading: Reading, lumps: Lumps) -> Buffering | None:
 
 def cause_of_tears(reading: Reading, lumps: Lumps) -> Cause | None:
     """What cuts the stream, if most of its lumps end inside events."""
-    if np.count_nonzero(lumps.torn[:-1]) <= _MOST * (len(lumps) - 1):
+    if np.count_nonzero(lumps.torn[:-1]) <= _PATTERN_SHARE * (len(lumps) - 1):
         return None
     if _usual_size(lumps):
         return "size"
@@ -210,7 +214,11 @@ def _in_whole_lumps(reading: Reading, lumps: Lumps) -> Buffering | None:
     is_sudden = lumps.durations < np.maximum(JITTER_S, pause / 4)
     is_lump = (deltas >= 3) & (lumps.waits > _LONG_WAIT_S) & is_sudden
     full = is_lump[:-1].nonzero()[0]  # the last is let go by the stream's end
-    if deltas[is_lump].sum() <= _MOST * deltas.sum() or not len(full) or deltas[full].mean() <= _FEW_DELTAS:
+    if (
+        deltas[is_lump].sum() <= _PATTERN_SHARE * deltas.sum()
+        or not len(full)
+        or deltas[full].mean() <= _FEW_DELTAS
+    ):
         return None
     seen, count = _describe(lumps), np.count_nonzero(deltas)
     follows = (deltas[1:] > 0) & (deltas[:-1] > 0)
@@ -271,4 +279,4 @@ def _period(lumps: Lumps, deltas: Floats, tolerance: float | None = None) -> flo
             # A timer that each lump's first token starts is late by up to a token.
             tolerance = max(JITTER_S, period / max(counts.mean(), 8))
     on_time = np.count_nonzero(abs(intervals - period) <= tolerance)
-    return period if period > _LONG_WAIT_S and on_time >= _MOST * len(ticks) + 1 else None
+    return period if period > _LONG_WAIT_S and on_time >= _PATTERN_SHARE * len(ticks) + 1 else None

@@ -9,6 +9,7 @@ from msgspec.structs import asdict
 
 from ssescope.findings import clip
 from ssescope.measure.digest import Channel, Digest, shared_ends
+from ssescope.measure.summary import SEVERITY_RANKS
 from ssescope.results import Severity, StreamResult
 
 ChangeKind = Literal[
@@ -77,7 +78,7 @@ def changes_between(a: StreamResult, origin: Digest, b: StreamResult, client: Di
     if origin.encoding != client.encoding:
         encodings = _from_to(origin.encoding, client.encoding)
         changes.append(Change("encoding", "info", f"Content-Encoding went {encodings}."))
-    return sorted(changes, key=lambda change: ("error", "warning", "info").index(change.severity))
+    return sorted(changes, key=lambda change: -SEVERITY_RANKS[change.severity])
 
 
 def _from_to(before: object, after: object) -> str:

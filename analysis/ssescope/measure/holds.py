@@ -12,7 +12,7 @@ from ssescope.measure.digest import Channel, Digest, shared_ends
 from ssescope.measure.lumps import HELD_S
 
 SLACK_S = 0.01  # two recorders' timestamps agree no better
-_PROMPT_S = 0.003  # a relay that a write sets off answers within this
+_REACTION_S = 0.003  # a relay that passes a write straight on does so within this
 
 
 class Holds(Struct):
@@ -48,7 +48,7 @@ class Holds(Struct):
         """Most releases come when the origin has not just written, so a clock must set them off."""
         order = np.lexsort([self.sent, self.received])
         newest = order[:-1][np.diff(self.received[order]) > SLACK_S]  # of each release but the last
-        return bool(len(newest) and np.median(self.delays[newest]) - self.transit > _PROMPT_S)
+        return bool(len(newest) and np.median(self.delays[newest]) - self.transit > _REACTION_S)
 
     @property
     def transit(self) -> float:
@@ -76,7 +76,7 @@ def measure_holds(origin: Digest, client: Digest) -> Holds | None:
         end_delay = client.last_chunk_s - origin.last_chunk_s
     arrivals = [channel.times for channel in client.channels.values() if channel.times is not None]
     gaps = np.diff(np.sort(np.concatenate(arrivals)))
-    is_paced = bool(2 * np.count_nonzero(gaps > _PROMPT_S / 2) > len(gaps))
+    is_paced = bool(2 * np.count_nonzero(gaps > _REACTION_S / 2) > len(gaps))
     ended = origin.last_chunk_s or float(sent.max())
     return Holds(sent, received, characters, ended, end_delay, is_paced, client.in_one_lump)
 

@@ -78,6 +78,7 @@ class Lumps:
 
 
 def _steps(totals: Ints) -> Ints:
+    """`np.diff(totals, prepend=0)`, without its overhead on short arrays."""
     steps = totals.copy()
     steps[1:] -= totals[:-1]
     return steps

@@ -8,6 +8,7 @@ import msgspec
 
 from ssescope.comparison import ComparedCapture, Comparison
 from ssescope.findings import clip
+from ssescope.measure.buffering import named_verdict
 from ssescope.measure.changes import Change
 from ssescope.measure.pair import Pair
 from ssescope.measure.side_by_side import Calls, SideBySide
@@ -18,6 +19,7 @@ from ssescope.views.terminal import print_file_finding
 
 _LISTED_PAIRS = 20
 _LISTED_IDS = 5
+_LISTED_CHANGES = 5
 _LISTED_FILE_FINDINGS = 5
 _ROWS_A_TABLE = 500
 _ID_CHARACTERS = 40
@@ -101,7 +103,7 @@ def _badness(pair: Pair) -> tuple[bool, float]:
 
 
 def _delivery(pair: Pair) -> Span:
-    return f"{pair.verdict} ({pair.cause})" if pair.cause else pair.verdict, STYLES[pair.verdict]
+    return named_verdict(pair.verdict, pair.cause), STYLES[pair.verdict]
 
 
 def _print_pairs(screen: Screen, pairs: Sequence[Pair], list_all: bool) -> None:
@@ -150,7 +152,8 @@ def _print_changes(screen: Screen, pairs: Sequence[Pair]) -> None:
         for kind in dict.fromkeys((change.severity, change.kind) for change in pair.changes):
             counts[kind] += 1
             if kind not in examples:
-                examples[kind] = pair, [c for c in pair.changes if (c.severity, c.kind) == kind][:_LISTED_IDS]
+                alike = [change for change in pair.changes if (change.severity, change.kind) == kind]
+                examples[kind] = pair, alike[:_LISTED_CHANGES]
     if examples:
         screen.blank_line()
     for (severity, name), count in sorted(counts.items(), key=lambda entry: -SEVERITY_RANKS[entry[0][0]]):

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 Found = tuple[StreamResult, Arrays | None]  # with what the table's `extract` gave
-FileFindings = Callable[[], Sequence[FileFinding]]  # asked for last: a scan knows them only then
+GetFileFindings = Callable[[], Sequence[FileFinding]]  # called last: a scan knows them only then
 
 ARROW_TYPES: dict[Type, Any] = {
     "category": pa.dictionary(pa.int32(), pa.string()),
@@ -33,7 +33,7 @@ def schema(table: Table) -> Any:
     return pa.schema([(column.name, ARROW_TYPES[column.type]) for column in table.columns])
 
 
-def frame(table: Table, found: Iterable[Found], file_findings: FileFindings = list) -> "DataFrame":
+def frame(table: Table, found: Iterable[Found], file_findings: GetFileFindings = list) -> "DataFrame":
     import pandas as pd
 
     nullable = {
@@ -47,7 +47,7 @@ def frame(table: Table, found: Iterable[Found], file_findings: FileFindings = li
     return built
 
 
-def batches(table: Table, found: Iterable[Found], file_findings: FileFindings) -> Iterator[Any]:
+def batches(table: Table, found: Iterable[Found], file_findings: GetFileFindings) -> Iterator[Any]:
     """At least one, so that an empty table has its types too."""
     held: list[Found] = []
     rows = 0

@@ -56,7 +56,7 @@ class Endpoint(NamedTuple):
         return self.params(model) | {messages: [{"role": "user", "content": prompt}]} | tools
 
     def _tool(self, name: str, parameters: tuple[str, ...]) -> dict[str, Any]:
-        schema = {"type": "object", "properties": {name: {"type": "string"} for name in parameters}}
+        schema = {"type": "object", "properties": {key: {"type": "string"} for key in parameters}}
         tool = {"name": name, "description": name.replace("_", " ")}
         if self.dialect == "anthropic":
             return tool | {"input_schema": schema}
@@ -77,9 +77,9 @@ def candidates(
     for dialect, path in _PATHS.items():
         if base.endswith(path):
             return [[at(dialect, base)]]
-    bases = [base] if _VERSION.search(base) else [f"{base}/v1", base]
+    prefixes = [base] if _VERSION.search(base) else [f"{base}/v1", base]
     tried = [dialect for dialect in _PATHS if dialect in _TRIED_AT_A_BASE_URL or dialect in also]
-    return [[at(dialect, base + _PATHS[dialect]) for base in bases] for dialect in tried]
+    return [[at(dialect, prefix + _PATHS[dialect]) for prefix in prefixes] for dialect in tried]
 
 
 def _split(url: str, name: str) -> SplitResult:

@@ -11,7 +11,7 @@ from ssescope.live.relay_check.endpoints import Endpoint
 from ssescope.live.relay_check.privacy import DIRECT_KEY_VARIABLE, RELAY_KEY_VARIABLE
 from ssescope.live.relay_check.report import Check, Judgement
 from ssescope.live.relay_check.wire import SPOKEN
-from ssescope.results import Cause, DialectName, Verdict
+from ssescope.results import DialectName
 
 NO_SUCH_ENDPOINT = (404, 405, 501)
 _CONFIRMATIONS = 2
@@ -44,10 +44,6 @@ def foreign_answer(call: Analysis, endpoint: Endpoint) -> str | None:
     dialect = call.result.dialect
     is_foreign = dialect != endpoint.dialect and dialect in SPOKEN
     return f"It does not serve this dialect: the answer is in {dialect}." if is_foreign else None
-
-
-def named_verdict(verdict: Verdict, cause: Cause | None) -> str:
-    return f"{verdict} ({cause})" if cause else verdict
 
 
 async def confirmed(

@@ -6,8 +6,8 @@ what the direct call shows too is not held against the relay.
 
 from ssescope.analyzed import Analysis
 from ssescope.checks.framing import error_in
-from ssescope.live.relay_check.grading import named_verdict
 from ssescope.live.relay_check.report import Judgement
+from ssescope.measure.buffering import named_verdict
 from ssescope.measure.fixes import fix_for
 from ssescope.results import Finding
 from ssescope.rules import RULES

@@ -5,10 +5,11 @@ from msgspec import structs
 from ssescope.analyzed import Analysis
 from ssescope.live.relay_check import scenarios
 from ssescope.live.relay_check.endpoints import Endpoint
-from ssescope.live.relay_check.grading import named_verdict, obstacle
+from ssescope.live.relay_check.grading import obstacle
 from ssescope.live.relay_check.origin import Order
 from ssescope.live.relay_check.report import Judgement
 from ssescope.live.relay_check.scenarios import Scenario
+from ssescope.measure.buffering import named_verdict
 from ssescope.measure.lumps import HELD_S
 from ssescope.measure.pair import compare_pair
 from ssescope.pipeline import Options, analyze_stream
@@ -17,7 +18,7 @@ from ssescope.rules import RULES
 
 PATIENCE_S = 5.0  # how long a relay may sit idle once the origin has finished
 _NOTICE_S = 2.0  # the least time that a relay gets to pass a hang-up on
-_PROMPT_S = HELD_S / 4  # a buffer or a timer holds the median delta longer; a stalled process does not
+_ON_TIME_S = HELD_S / 4  # a buffer or a timer holds the median delta longer; a stalled process does not
 _BEYOND_DOUBT_S = 1.5  # so slow a relay leaves no time for more tries, and needs none
 _LISTED_CHANGES = 2
 # Where losing or moving an event does harm, another change says so.
@@ -121,7 +122,7 @@ class _Passage:
             detail = f"This machine is too busy to time the relay: the check stalled for {self.lag_s:.2f} s."
             return Judgement("untested", detail, needs_confirming=True)
         median_s = pair.held_p50_s or 0
-        if median_s <= _PROMPT_S:
+        if median_s <= _ON_TIME_S:
             detail = f"Most deltas came on time and some late, as on a busy machine. {pair.evidence}"
             return Judgement("warn", detail, needs_confirming=True)
         detail = f"{named_verdict(pair.verdict, pair.cause)}: {pair.evidence}"

@@ -11,6 +11,7 @@ from ssescope.capture.chunks import Chunks
 from ssescope.capture.records import Headers
 from ssescope.capture.streams import RecordedStream
 from ssescope.errors import SsescopeError
+from ssescope.live import REDACTED
 
 RELAY_KEY_VARIABLE, DIRECT_KEY_VARIABLE = "SSESCOPE_RELAY_KEY", "SSESCOPE_DIRECT_KEY"
 
@@ -33,7 +34,7 @@ def key_from(variable: str) -> str | None:
 
 def kept_headers(headers: Iterable[tuple[str, str]]) -> Headers:
     return [
-        (name, value.encode(errors="replace").decode() if _KEPT_HEADER.fullmatch(name) else "[redacted]")
+        (name, value.encode(errors="replace").decode() if _KEPT_HEADER.fullmatch(name) else REDACTED)
         for name, value in headers
     ]
 
