@@ -23,7 +23,7 @@ from ssescope.measure.totals import Totals
 from ssescope.message import Message
 from ssescope.pipeline import Options, analyze_stream
 from ssescope.results import Buffering, Finding, Outcome, StreamResult, Timing, ToolCall, Usage
-from ssescope.rules import rule_named
+from ssescope.rules import rule_codes
 from ssescope.snapshot import Snapshot
 from ssescope.views import columns, words
 from ssescope.views.trace import Trace, trace_of
@@ -236,7 +236,7 @@ def load(
     files = _files([*named, *more_paths])
     options = Options(
         stall_after_s=stall_after,
-        ignore=_codes(ignore),
+        ignore=rule_codes(ignore),
         prices=PriceList.load(None if prices is None else Path(prices).expanduser()),
         since=None if since is None else unix_time(since),
         until=None if until is None else unix_time(until),
@@ -252,7 +252,7 @@ def check(
     With the `path` that was called, such as /v1/messages, the body must be in that API's dialect too.
     """
     pieces = [body] if isinstance(body, bytes | bytearray | memoryview | str) else body
-    name, options = "body", Options(ignore=_codes(ignore))
+    name, options = "body", Options(ignore=rule_codes(ignore))
     recorded = RecordedStream(
         file="<bytes>",
         id=name,
@@ -271,11 +271,6 @@ def check(
 
 def _as_bytes(piece: bytes | bytearray | memoryview | str) -> bytes:
     return piece.encode() if isinstance(piece, str) else bytes(memoryview(piece))
-
-
-def _codes(ignore: str | Iterable[str]) -> frozenset[str]:
-    codes = ignore.split(",") if isinstance(ignore, str) else ignore
-    return frozenset(rule_named(code.strip()).code for code in codes)
 
 
 def _files(named: list[PathName]) -> list[str]:

@@ -13,6 +13,11 @@ def clip(text: object, characters: int = 60) -> str:
     return text if len(text) <= characters else text[: characters - 1] + "…"
 
 
+def file_name(path: str) -> str:
+    """A path as results give it. The file system's own need not be Unicode."""
+    return path.encode(errors="replace").decode()
+
+
 def _message(code: str, seen: str) -> str:
     return f"{seen} {RULES[code].effect}"
 
@@ -45,7 +50,7 @@ class FileFindings:
     """One file's own faults, each with its line. Past a hundred, the last one counts the rest."""
 
     def __init__(self, path: str) -> None:
-        self.file = path.encode(errors="replace").decode()  # a file's name need not be Unicode
+        self.file = file_name(path)
         self.found: list[FileFinding] = []
 
     def add(self, code: str, seen: str, line: int | None = None) -> None:

@@ -53,5 +53,5 @@ class Follower:
 
     def _analyze(self, stream: RecordedStream) -> Analysis:
         analysis = analyze_stream(stream, self._options)
-        analysis.result.retry_of = self._retries.retried_by(analysis.result)
+        self._retries.mark(analysis.result)
         return analysis

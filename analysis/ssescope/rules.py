@@ -1,6 +1,7 @@
 """Every finding's code, severity and explanation. `ssescope explain` and `docs/rules.md` come from here."""
 
 import difflib
+from collections.abc import Iterable
 
 from msgspec import Struct
 
@@ -424,3 +425,9 @@ def rule_named(code: str) -> Rule:
         hint = f"did you mean {' or '.join(guesses)}?" if guesses else "`ssescope explain` lists them"
         raise SsescopeError(f"no rule is named {code!r}; {hint}")
     return RULES[code]
+
+
+def rule_codes(names: str | Iterable[str]) -> frozenset[str]:
+    """The codes in one or several comma-separated lists, each of which must name a rule."""
+    lists = [names] if isinstance(names, str) else names
+    return frozenset(rule_named(code.strip()).code for codes in lists for code in codes.split(","))

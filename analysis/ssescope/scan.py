@@ -64,7 +64,7 @@ class Scan:
         self.findings, self._done_bytes = [], 0
         retries = RetryTracker()
         for result, extracted in self._all_files(extract):
-            result.retry_of = retries.retried_by(result)
+            retries.mark(result)
             yield result, extracted
 
     def _all_files(self, extract: Extract | None) -> _Results:

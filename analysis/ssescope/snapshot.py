@@ -14,7 +14,7 @@ from ssescope.analyzed import Analysis
 from ssescope.capture.sources import read_streams
 from ssescope.capture.streams import RecordedStream
 from ssescope.errors import SsescopeError
-from ssescope.findings import FileFindings
+from ssescope.findings import file_name
 from ssescope.pipeline import Options, analyze_stream
 from ssescope.results import StreamResult
 from ssescope.scan import Extracted, Scan
@@ -35,7 +35,7 @@ class Snapshot:
         self.options = options
         self.results: list[StreamResult] = []
         self._scan = partial(Scan, options=options, jobs=jobs, executor=executor)
-        self._locations = {_name(path): str(Path(path).absolute()) for path in paths}
+        self._locations = {file_name(path): str(Path(path).absolute()) for path in paths}
         self._ended: defaultdict[tuple[str, _Mark], list[int]] = defaultdict(list)
         self._unended: dict[int, bytes] = {}
         scan = self._scan(paths)
@@ -44,7 +44,7 @@ class Snapshot:
             if isinstance(kept, bytes):
                 self._unended[row] = kept
             else:
-                self._ended[_name(self._locations[result.file]), kept].append(row)
+                self._ended[file_name(self._locations[result.file]), kept].append(row)
         self.file_findings = scan.findings
 
     def extract(self, function: Callable[[Analysis], Extracted]) -> list[Extracted]:
@@ -76,10 +76,6 @@ class Snapshot:
             if row not in values and row not in self._unended:
                 raise SsescopeError(f"{result.file} has been rewritten since it was loaded; load it again")
         return values
-
-
-def _name(path: str) -> str:
-    return FileFindings(path).file
 
 
 def _mark(stream: RecordedStream) -> _Mark:

@@ -11,7 +11,7 @@ from ssescope.clock import unix_time
 from ssescope.errors import SsescopeError
 from ssescope.measure.prices import PriceList
 from ssescope.pipeline import Options
-from ssescope.rules import rule_named
+from ssescope.rules import rule_codes
 
 Command = Callable[..., None]
 
@@ -66,7 +66,7 @@ def analysis_options(command: Command) -> Command:
     def with_options(stall_after: float, ignore: tuple[str, ...], prices: Path | None, **rest: Any) -> None:
         options = Options(
             stall_after_s=stall_after,
-            ignore=frozenset(rule_named(code.strip()).code for codes in ignore for code in codes.split(",")),
+            ignore=rule_codes(ignore),
             prices=PriceList.load(prices),
             since=rest.pop("since", None),
             until=rest.pop("until", None),

@@ -25,7 +25,7 @@ class OwnStreams:
         for _ in range(self._recorder.ended.qsize()):
             for stream in self._read(self._recorder.ended.get()):
                 result = analyze_stream(stream, self._options).result
-                result.retry_of = self._retries.retried_by(result)
+                self._retries.mark(result)
                 yield result
 
     def _read(self, ended: Ended) -> Iterator[RecordedStream]:

@@ -4,8 +4,8 @@ import heapq
 from collections import Counter
 from collections.abc import Sequence
 
-from ssescope.measure.hosts import HostTally
-from ssescope.measure.totals import GroupedTally, Tally
+from ssescope.measure.hosts import HostTally, HostVerdict
+from ssescope.measure.totals import GroupedTally, Tally, Totals
 from ssescope.results import FileFinding, Finding, StreamResult
 
 SEVERITY_RANKS = {"info": 0, "warning": 1, "error": 2}
@@ -64,6 +64,17 @@ class Summary:
         if self._keep_worst:
             push = heapq.heappush if len(self._worst) < self._keep_worst else heapq.heappushpop
             push(self._worst, (badness(result), -self.streams, result))
+
+    def worst_hosts(self) -> list[HostVerdict]:
+        """The accused first, then the busiest."""
+        return sorted(self.hosts.verdicts(), key=lambda host: (host.buffering.cause is None, -host.streams))
+
+    def worst_examples(self, totals: Totals) -> list[tuple[str, Finding]]:
+        """A stream's id and finding for each code: the most severe first, then the most common."""
+        return sorted(
+            self.examples.values(),
+            key=lambda example: (-SEVERITY_RANKS[example[1].severity], -totals.findings[example[1].code]),
+        )
 
     def worst(self) -> list[StreamResult]:
         """The worst streams, worst first."""

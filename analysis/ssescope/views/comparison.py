@@ -15,13 +15,11 @@ from ssescope.measure.side_by_side import Calls, SideBySide
 from ssescope.measure.summary import SEVERITY_RANKS
 from ssescope.views import words
 from ssescope.views.screen import STYLES, Column, Screen, Span
-from ssescope.views.terminal import print_file_finding
+from ssescope.views.terminal import print_file_findings
 
 _LISTED_PAIRS = 20
 _LISTED_IDS = 5
 _LISTED_CHANGES = 5
-_LISTED_FILE_FINDINGS = 5
-_ROWS_A_TABLE = 500
 _ID_CHARACTERS = 40
 _LABEL_WIDTH = 9
 
@@ -66,8 +64,7 @@ def print_comparison(screen: Screen, comparison: Comparison, list_all: bool = Fa
         _print_changes(screen, comparison.pairs)
     for row in comparison.models:
         _print_side_by_side(screen, row)
-    for finding in comparison.findings[:_LISTED_FILE_FINDINGS]:
-        print_file_finding(screen, finding)
+    print_file_findings(screen, comparison.findings)
 
 
 def _headline(comparison: Comparison) -> str:
@@ -110,9 +107,7 @@ def _print_pairs(screen: Screen, pairs: Sequence[Pair], list_all: bool) -> None:
     shown = pairs
     if len(pairs) > _LISTED_PAIRS and not list_all:
         shown = sorted(pairs, key=_badness, reverse=True)[: _LISTED_PAIRS // 2]
-    for start in range(0, len(shown), _ROWS_A_TABLE):
-        screen.blank_line()
-        screen.table(_PAIR_COLUMNS, map(_pair_row, shown[start : start + _ROWS_A_TABLE]))
+    screen.long_table(_PAIR_COLUMNS, map(_pair_row, shown))
     if len(shown) < len(pairs):
         screen.paragraph(
             (f"The worst {len(shown)} of {len(pairs):,}: --all lists every one.", "dim"), indent=2

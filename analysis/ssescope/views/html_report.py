@@ -16,8 +16,8 @@ from matplotlib.figure import Figure
 from msgspec.structs import replace
 
 from ssescope.analyzed import Analysis
-from ssescope.findings import FileFindings
-from ssescope.measure.summary import SEVERITY_RANKS, Summary, badness
+from ssescope.findings import file_name
+from ssescope.measure.summary import Summary, badness
 from ssescope.pipeline import Options
 from ssescope.results import FileFinding, StreamResult
 from ssescope.scan import Scan
@@ -54,7 +54,7 @@ def _extract(options: Options, messages: bool, analysis: Analysis) -> tuple[Trac
 
 class _Report:
     def __init__(self, paths: Sequence[str], options: Options, messages: bool) -> None:
-        self._names = _short_names([FileFindings(path).file for path in paths])
+        self._names = _short_names(list(map(file_name, paths)))
         self._options = options
         self._messages = messages
         self._summary = Summary(("model", "host"), keep_worst=_MOST_STREAMS)
@@ -94,7 +94,6 @@ class _Report:
         summary, totals = self._summary, self._summary.tally.totals()
         assert summary.grouped
         groups = sorted(summary.grouped.groups(), key=lambda group: -group.totals.streams)
-        hosts = sorted(summary.hosts.verdicts(), key=lambda host: (not host.buffering.cause, -host.streams))
         scope, stop, verdict = words.headline(list(self._names.values()), summary, totals).rpartition(". ")
         numbers = {key: number for number, key in enumerate(self._wanted(), 1)}
         script = (FOLDER / "report.js").read_text("utf-8")
@@ -106,11 +105,8 @@ class _Report:
             scope=scope + stop.strip(),
             period=self._period,
             totals=totals,
-            hosts=hosts[:_MOST_HOSTS],
-            findings=sorted(
-                (finding for _, finding in summary.examples.values()),
-                key=lambda finding: (-SEVERITY_RANKS[finding.severity], -totals.findings[finding.code]),
-            ),
+            hosts=summary.worst_hosts()[:_MOST_HOSTS],
+            findings=[finding for _, finding in summary.worst_examples(totals)],
             file_findings=[
                 replace(finding, file=self._names[finding.file])
                 for finding in file_findings[:_MOST_FILE_FINDINGS]

@@ -1,5 +1,6 @@
 """A terminal, or a pipe, on which captured text is only ever text."""
 
+import itertools
 import os
 import sys
 from collections.abc import Iterable, Sequence
@@ -22,6 +23,7 @@ STYLES = {
 _PIPE_WIDTH = 200
 _PROSE_WIDTH = 110
 _GUTTER = 2
+_ROWS_A_PAGE = 500
 
 Span = str | tuple[str, str]  # text, or text and its style
 
@@ -63,6 +65,13 @@ class Screen:
             line.rstrip()
             self.console.print(Text(printable(lead).ljust(indent), "bold"), line, sep="", soft_wrap=True)
             lead = ""
+
+    def long_table(self, columns: Sequence[Column], rows: Iterable[Sequence[Span]]) -> None:
+        """A page at a time, each after a blank line, since a table is laid out whole."""
+        remaining = iter(rows)
+        while page := list(itertools.islice(remaining, _ROWS_A_PAGE)):
+            self.blank_line()
+            self.table(columns, page)
 
     def table(self, columns: Sequence[Column], rows: Iterable[Sequence[Span]]) -> None:
         """Drops the least needed columns rather than cutting figures."""

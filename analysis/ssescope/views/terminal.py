@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from ssescope.findings import clip
-from ssescope.measure.summary import SEVERITY_RANKS, Summary, badness, troubles_of
+from ssescope.measure.summary import Summary, badness, troubles_of
 from ssescope.measure.totals import Group, Totals
 from ssescope.results import Buffering, FileFinding, Finding, StreamResult, Timing, Usage
 from ssescope.views import words
@@ -14,7 +14,6 @@ _LISTED_STREAMS = 20  # a longer capture is summed up
 _WORST_STREAMS = 5
 _LISTED_GROUPS = 12
 _LISTED_FILE_FINDINGS = 5
-_ROWS_A_TABLE = 500
 _ID_CHARACTERS = 12
 _LABEL_WIDTH = 8
 
@@ -78,7 +77,7 @@ class TerminalReport:
         if totals.streams and not listed:
             self._print_findings_by_code(totals)
             self._print_worst()
-        self._print_file_findings(file_findings)
+        print_file_findings(screen, file_findings)
         for stream_id, message in self._messages:
             _print_message(screen, stream_id, message)
         if summary.examples:
@@ -108,8 +107,7 @@ class TerminalReport:
                 self._screen.paragraph(line, lead=label, indent=_LABEL_WIDTH)
 
     def _print_hosts(self, explained: bool) -> None:
-        hosts = [host for host in self.summary.hosts.verdicts() if host.streams > 1 or not explained]
-        hosts.sort(key=lambda host: (host.buffering.cause is None, -host.streams))
+        hosts = [host for host in self.summary.worst_hosts() if host.streams > 1 or not explained]
         if hosts:
             self._screen.blank_line()
         for host in hosts[:_LISTED_GROUPS]:
@@ -120,10 +118,7 @@ class TerminalReport:
             self._screen.paragraph(f"{host.host or 'unknown'} ", *spans, lead="Host", indent=_LABEL_WIDTH)
 
     def _print_findings_by_code(self, totals: Totals) -> None:
-        examples = sorted(
-            self.summary.examples.values(),
-            key=lambda example: (-SEVERITY_RANKS[example[1].severity], -totals.findings[example[1].code]),
-        )
+        examples = self.summary.worst_examples(totals)
         if examples:
             self._screen.blank_line()
         for stream_id, finding in examples:
@@ -146,13 +141,14 @@ class TerminalReport:
             ],
         )
 
-    def _print_file_findings(self, findings: list[FileFinding]) -> None:
-        if findings:
-            self._screen.blank_line()
-        for finding in findings[:_LISTED_FILE_FINDINGS]:
-            print_file_finding(self._screen, finding)
-        if more := sum(finding.count for finding in findings[_LISTED_FILE_FINDINGS:]):
-            self._screen.paragraph((f"and {more:,} more: see --json", "dim"))
+
+def print_file_findings(screen: Screen, findings: list[FileFinding]) -> None:
+    if findings:
+        screen.blank_line()
+    for finding in findings[:_LISTED_FILE_FINDINGS]:
+        print_file_finding(screen, finding)
+    if more := sum(finding.count for finding in findings[_LISTED_FILE_FINDINGS:]):
+        screen.paragraph((f"and {more:,} more: see --json", "dim"))
 
 
 def print_file_finding(screen: Screen, finding: FileFinding) -> None:
@@ -164,10 +160,7 @@ def print_file_finding(screen: Screen, finding: FileFinding) -> None:
 
 def print_streams(screen: Screen, results: list[StreamResult]) -> None:
     short_id = _id_shortener(results)
-    for start in range(0, len(results), _ROWS_A_TABLE):
-        screen.blank_line()
-        page = results[start : start + _ROWS_A_TABLE]
-        screen.table(_STREAM_COLUMNS, [_stream_row(result, short_id(result.id)) for result in page])
+    screen.long_table(_STREAM_COLUMNS, (_stream_row(result, short_id(result.id)) for result in results))
 
 
 def print_explanations(screen: Screen, results: list[StreamResult]) -> None:

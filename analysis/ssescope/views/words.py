@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from ssescope.measure.buffering import named_verdict
 from ssescope.measure.summary import TROUBLES, Summary
 from ssescope.measure.totals import Spend, Totals
 from ssescope.results import Buffering, Finding, StreamResult, Usage
@@ -59,7 +60,7 @@ def model_name(result: StreamResult) -> str:
 
 
 def delivery(buffering: Buffering) -> str:
-    return f"{buffering.verdict} ({buffering.cause})" if buffering.cause else buffering.verdict
+    return named_verdict(buffering.verdict, buffering.cause)
 
 
 def finding_title(finding: Finding) -> str:
