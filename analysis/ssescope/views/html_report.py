@@ -94,6 +94,7 @@ class _Report:
         summary, totals = self._summary, self._summary.tally.totals()
         assert summary.grouped
         groups = sorted(summary.grouped.groups(), key=lambda group: -group.totals.streams)
+        hosts = summary.worst_hosts()
         scope, stop, verdict = words.headline(list(self._names.values()), summary, totals).rpartition(". ")
         numbers = {key: number for number, key in enumerate(self._wanted(), 1)}
         script = (FOLDER / "report.js").read_text("utf-8")
@@ -105,7 +106,7 @@ class _Report:
             scope=scope + stop.strip(),
             period=self._period,
             totals=totals,
-            hosts=summary.worst_hosts()[:_MOST_HOSTS],
+            hosts=hosts[:_MOST_HOSTS],
             findings=[finding for _, finding in summary.worst_examples(totals)],
             file_findings=[
                 replace(finding, file=self._names[finding.file])
