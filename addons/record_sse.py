@@ -86,6 +86,7 @@ MODEL_PATH = re.compile(
     r"(/v1/messages|/chat/completions|/responses|:generateContent|/claude[^/]*:rawPredict)/?$"
 )
 STREAM_PATH = re.compile(r":stream(GenerateContent|RawPredict)|/responses/.*[?&]stream=true")
+KEY = re.compile(r".{16,}|(?=.*\d)(?=.*\D).{7,}")  # a short word would turn up in answers by chance
 PROMPT_KEYS = {"model", "messages", "input", "prompt", "contents"}
 
 Record = dict[str, Any]
@@ -175,7 +176,8 @@ def credentials(request: http.Request) -> list[bytes]:
     """The keys that a request carries, to be masked where a server says them back."""
     fields = [*request.headers.items(), *request.query.items()]
     values = (value for name, value in fields if re.search("auth|key|secret|token", name, re.IGNORECASE))
-    return [word.encode(errors="replace") for value in values for word in value.split() if len(word) >= 16]
+    words = (word for value in values for word in value.split())
+    return [word.encode(errors="replace") for word in words if KEY.fullmatch(word)]
 
 
 def mask(data: bytes, secrets: Iterable[bytes]) -> bytes:
@@ -427,7 +429,7 @@ class Capture:
         path = Path(time.strftime(str(pattern)))
         if self._current and self._current.path == path and path.exists():
             return self._current
-        if path.parent != pattern.parent:
+        if path != pattern:
             path.parent.mkdir(0o700, parents=True, exist_ok=True)
         file = CaptureFile(path)
         header = {"type": "header", "t": round(self.now(), 6), "version": FORMAT_VERSION}
@@ -497,8 +499,7 @@ class Stream:
             return
         t = self._capture.now()
         self.has_chunks = True
-        if self._status != 200:
-            data = mask(data, self._secrets)
+        data = mask(data, self._secrets)
         line = f'{{"type":"chunk","stream":"{self._id}","t":{t:.6f},{self._payload(data)}}}\n'
         self._is_open = self._file.try_write(line.encode())
 

@@ -14,7 +14,7 @@ from ssescope import limits
 from ssescope.arrays import Floats, Ints
 from ssescope.capture.chunks import Chunks
 
-_GZIP_MAGIC = b"\x1f\x8b"
+GZIP_MAGIC = b"\x1f\x8b"
 _CORRUPT = (zlib.error, brotli.error, zstandard.ZstdError)
 _MOST_CODINGS = 5  # as in curl
 
@@ -74,7 +74,7 @@ def read_body(chunks: Chunks, content_encoding: str | None) -> Body:
         declared = [coding.strip() for coding in content_encoding.lower().split(",")]
         for body.encoding in [coding for coding in reversed(declared) if coding in _CODINGS][:_MOST_CODINGS]:
             _decompress(body, body.encoding)
-    if body.data.startswith(_GZIP_MAGIC):
+    if body.data.startswith(GZIP_MAGIC):
         body.corrupt = "The body is gzip data, and Content-Encoding does not say so."
         _truncate(body, 0)
     if len(body.data) > limits.BODY_LINES:

@@ -16,7 +16,7 @@ class BodyEvents:
     """Iterate it once."""
 
     def __init__(self, data: bytes | bytearray) -> None:
-        self.cut_at: int | None = None  # where an event starts that the body ends inside
+        self.ends_in_line = self.ends_in_payload = False
         self._data = data
         self._parser = Parser()
 
@@ -29,6 +29,10 @@ class BodyEvents:
     @property
     def ends_in_oversized_event(self) -> bool:
         return self._parser.skipping
+
+    @property
+    def unfinished_offset(self) -> int:
+        return len(self._data) - self._parser.pending
 
     def is_event_stream(self, batches: list[Events]) -> bool:
         """Given all the batches. Also true of a body too short to be anything else."""
@@ -45,6 +49,7 @@ class BodyEvents:
         data = events.data[0].strip() if events else b""
         if data and not is_too_nested(data) and (data.endswith(DONE) or split_payloads(data)[1]):
             return events
-        if not self._data.endswith((b"\n", b"\r")) or data.startswith(b"{"):
-            self.cut_at = len(self._data) - self._parser.pending
+        last_line = self._data[max(self._data.rfind(b"\n"), self._data.rfind(b"\r")) + 1 :][:1]
+        self.ends_in_line = bool(last_line)
+        self.ends_in_payload = data.startswith(b"{") or last_line in (b"d", b"e")
         return Events(strays=events.strays, comment_offsets=events.comment_offsets, framed=events.framed)

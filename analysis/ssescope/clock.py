@@ -1,6 +1,6 @@
 """Unix time, as captures hold it, to and from ISO 8601, as people and results do."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from functools import lru_cache
 
 _EPOCH = datetime(1970, 1, 1)
@@ -16,7 +16,7 @@ def _iso_minute(minutes: int) -> str:
     return (_EPOCH + timedelta(minutes=minutes)).isoformat(timespec="minutes")
 
 
-def unix_time(time: str | datetime) -> float:
+def unix_time(time: str | date) -> float:
     """A time that names no zone is in UTC, as the reports' are."""
-    moment = datetime.fromisoformat(time) if isinstance(time, str) else time
+    moment = datetime.fromisoformat(time if isinstance(time, str) else time.isoformat())
     return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()

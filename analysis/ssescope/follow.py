@@ -2,10 +2,11 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 
 from ssescope.analyzed import Analysis
 from ssescope.capture.growing import GrowingCapture
-from ssescope.capture.sources import check_readable, is_plain_capture
+from ssescope.capture.sources import STANDARD_INPUT, check_readable, is_plain_capture
 from ssescope.capture.streams import RecordedStream
 from ssescope.errors import SsescopeError
 from ssescope.measure.retries import RetryTracker
@@ -18,6 +19,8 @@ _POLL_S = 0.1
 class Follower:
     def __init__(self, paths: Sequence[str], options: Options) -> None:
         for path in paths:
+            if not Path(path).exists() and Path(path).parent.is_dir() and path != STANDARD_INPUT:
+                continue  # the recorder may start second
             check_readable(path)
             if not is_plain_capture(path):
                 raise SsescopeError(f"{path}: only an uncompressed capture file can be followed")

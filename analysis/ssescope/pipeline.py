@@ -9,6 +9,7 @@ from msgspec import Struct, field
 from ssescope.analyzed import Analysis
 from ssescope.capture.streams import RecordedStream
 from ssescope.checks import transport
+from ssescope.checks.losses import excuse_losses
 from ssescope.checks.waits import check_waits
 from ssescope.clock import iso_time
 from ssescope.dialects.base import Dollars
@@ -139,11 +140,12 @@ def _timing(reading: Reading, timeline: Timeline | None, buffering: Buffering | 
 
 
 def _reported(reading: Reading, options: Options) -> list[Finding]:
-    """In the order of the body. A call that was not streamed has none."""
-    if reading.stream.holes:
-        transport.excuse_holes(reading.stream, reading.findings)
+    """In the order of the body."""
     reading.locate_findings()
-    findings = [f for f in reading.findings.values() if f.code not in options.ignore and reading.streaming]
+    excuse_losses(reading.stream, reading.body.chunk_ends, reading.event_ends, reading.findings)
+    codes = reading.findings.keys() - options.ignore
+    codes &= codes if reading.streaming else transport.OF_ANY_CALL
+    findings = [finding for code, finding in reading.findings.items() if code in codes]
     return sorted(findings, key=lambda finding: math.inf if finding.offset is None else finding.offset)
 
 

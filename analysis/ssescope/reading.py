@@ -8,7 +8,7 @@ import numpy as np
 
 from ssescope import dialects
 from ssescope.arrays import NO_INTS, Ints
-from ssescope.body import read_body
+from ssescope.body import GZIP_MAGIC, read_body
 from ssescope.body_events import BodyEvents
 from ssescope.capture.streams import RecordedStream
 from ssescope.checks import answer, framing, transport
@@ -28,7 +28,7 @@ class Reading:
         self.stream = stream
         self.url = stream.url
         self.headers = stream.response_headers()
-        self.body = read_body(stream.chunks, self.headers.get("content-encoding"))
+        self.body = read_body(stream.chunks, self._content_encoding())
         self.findings = Findings()
         self.event_offsets: Ints = NO_INTS
         self.event_ends: Ints = NO_INTS
@@ -78,7 +78,9 @@ class Reading:
 
     def conclude(self) -> None:
         ended_normally = self.stream.end_reason == "complete"
-        reader, findings, cut_at = self.reader, self.findings, self._events.cut_at
+        reader, findings, events = self.reader, self.findings, self._events
+        is_cut = events.ends_in_line if isinstance(reader, PlainSse) else events.ends_in_payload
+        cut_at = events.unfinished_offset if is_cut and self._batches is not None else None
         failed = not transport.FAILURES.isdisjoint(findings) or reader.message.error is not None
         reader.finish(failed, ended_normally)
         answer.parse_inputs(reader.message, findings)
@@ -89,7 +91,9 @@ class Reading:
             )
         else:
             finished = reader.terminal is not None
-        self.outcome = transport.outcome_of(failed, reader.truncated, finished, self.stream.end_reason)
+        self.outcome = transport.outcome_of(
+            failed, bool(reader.truncated_by), finished, self.stream.end_reason
+        )
         if reader.events:
             answer.check_answer(reader, self.outcome)
         if not (failed or finished or ended_by_limit):
@@ -113,6 +117,12 @@ class Reading:
         """The events again, for a view that shows them: results keep only their numbers."""
         return iter(BodyEvents(self.body.data if self.reader.events else b""))
 
+    def _content_encoding(self) -> str | None:
+        """If the capture lacks the headers, nobody can say that they failed to declare gzip."""
+        if not self.headers and self.stream.chunks.body.startswith(GZIP_MAGIC):
+            return "gzip"
+        return self.headers.get("content-encoding")
+
     def _expects_stream(self) -> bool:
         request, data = self.stream.request, self.body.data
         if self.stream.params.get("stream") or "stream=true" in self.url.query:
@@ -120,10 +130,12 @@ class Reading:
         if self.url.path.endswith(":streamGenerateContent"):  # without alt=sse, it answers in one JSON array
             return "alt=sse" in self.url.query or not data.startswith(b"[")
         answers = framing.json_objects(data)
-        if request and request.params is not None:
-            accepts = [value for name, value in request.headers if name.lower() == "accept"]
-            only_takes_stream = accepts == [framing.EVENT_STREAM] and not self._asked
-            return only_takes_stream or (self._media_type == framing.EVENT_STREAM and not answers)
+        if request and request.params is not None and (self._asked or "stream" in request.params):
+            return self._media_type == framing.EVENT_STREAM and not answers
+        if request and [value for name, value in request.headers if name.lower() == "accept"] == [
+            framing.EVENT_STREAM
+        ]:
+            return True
         # Nothing says what was asked, so a whole answer is taken to be what was wanted.
         return not answers or any(each.get("error") for each in answers) or (self.stream.status or 200) >= 300
 
@@ -133,7 +145,6 @@ class Reading:
     def _read_whole(self) -> Dialect[Any]:
         """A body that is no event stream. If it is a whole answer it was billed, wanted or not."""
         data = self.body.data
-        self._events.cut_at = None
         if self.streaming or framing.error_in(data) or framing.is_html(data):
             framing.report_not_a_stream(data, self.findings)
         answers = framing.json_objects(data)

@@ -333,7 +333,7 @@ _ENDINGS = [
         "recording-stopped",
         "info",
         meaning="The capture ends before the stream does.",
-        effect="The provider is not to blame.",
+        effect="That is no evidence against the provider.",
         cause="The recorder was stopped, or is still running.",
         fix="Let calls finish before stopping the recorder.",
     ),
@@ -402,7 +402,7 @@ _INPUT = [
         "info",
         meaning="An entry of a HAR file has a 2xx response and no body.",
         effect="Nothing can be said about that stream.",
-        cause="Browsers and mitmproxy often leave out a body that they streamed.",
+        cause="Browsers often leave out a body that they streamed, as mitmproxy does with this addon loaded.",
         fix="Export the HAR with content, or record the call with `ssescope record`.",
     ),
 ]

@@ -47,7 +47,7 @@ class Events(Struct):
     ids: list[bytes] = []
     offsets: Ints = field(default_factory=lambda: NO_INTS)
     ends: Ints = field(default_factory=lambda: NO_INTS)
-    comment_offsets: list[int] = []  # of each block that holds a comment
+    comment_offsets: list[int] = []  # of each block that holds a comment, or a name and no data
     strays: list[Stray] = []
     oversized: list[int] = []  # offsets of the blocks skipped for their size
     framed: bool = False  # any field or comment at all
@@ -201,7 +201,7 @@ def _read_lines(block: bytes, offset: int, events: Events) -> tuple[bytes | None
         else:
             strays.append(line)
     events.framed |= len(strays) < len(lines)
-    if commented:
+    if commented or (name and not data):
         events.comment_offsets.append(offset)
     if strays:
         events.strays.append(Stray(offset, b"\n".join(strays)))

@@ -195,6 +195,36 @@ def test_a_prefix_must_name_one_stream(capture_of):
     assert run("ssescope", "show", path, "z").returncode == 2
 
 
+def test_a_narrow_screen_still_shows_each_deltas_content():
+    assert (
+        b"content_block_delta \xe2\x80\xa6 'cel'"
+        in run("ssescope", "show", SAMPLE, "c41", env={"COLUMNS": "80"}).stdout
+    )
+
+
+def test_an_output_never_replaces_standard_input(tmp_path):
+    (tmp_path / "in").write_bytes(SAMPLE.read_bytes())
+    with (
+        (tmp_path / "in").open("rb") as file,
+        start("ssescope", "extract", "-", "3f", "-o", file.name, stdin=file) as process,
+    ):
+        assert process.wait() == 2
+    assert (tmp_path / "in").read_bytes() == SAMPLE.read_bytes()
+
+
+@posix_only
+def test_record_keeps_its_childs_status_when_the_summary_cannot_be_written(tmp_path):
+    with start("ssescope", "record", "--", "sh", "-c", "read line; exit 7", cwd=tmp_path) as process:
+        process.stderr.close()
+        process.stdin.close()
+        assert process.wait() == 7
+
+
+def test_an_extract_named_gz_is_gzipped(tmp_path):
+    run("ssescope", "extract", SAMPLE, "3f", "-o", tmp_path / "one.jsonl.gz")
+    assert b"3f9a1c07" in gzip.decompress((tmp_path / "one.jsonl.gz").read_bytes())
+
+
 def test_explain():
     explained = " ".join(run("ssescope", "explain", "stall").stdout.decode().split())
     assert RULES["stall"].cause in explained

@@ -3,6 +3,8 @@
 import base64
 import gzip
 import json
+import signal
+import sys
 import time
 
 import pytest
@@ -47,6 +49,7 @@ SAVED_FORMS = {
     "gzip in two members": gzip.compress(CLEAN[:999]) + gzip.compress(CLEAN[999:]),
     "sorted keys": rewritten(lambda record: dict(sorted(record.items()))),
     "unknown keys and types": rewritten(lambda record: record | {"new": [1]}) + b'{"type":"new"}\n',
+    "null for the other kind of bytes": rewritten(lambda record: {"text": None, "base64": None} | record),
     "odd optional fields": rewritten(lambda record: record | {"http": 2, "error": [], "recorder": {}}),
 }
 
@@ -94,6 +97,26 @@ def test_the_server_is_not_blamed_for_a_line_that_the_capture_lost(scan):
 def test_nor_for_a_chunk_whose_bytes_were_taken_out(scan):
     results, _ = scan(rewritten(lambda record: {k: v for k, v in record.items() if ': 1"' not in str(v)}))
     assert [[finding.code for finding in result.findings] for result in results] == [[], ["damaged-line"]]
+
+
+def test_a_torn_last_line_hides_no_fault(scan):
+    broken = b"".join(lines_of(recorded(anthropic(*tool_block(0, "{}{}"), reason="tool_use"))))
+    for torn in (broken[:-12], broken[: broken.rindex(b'{"type":"end"')] + b'{"type":"chunk","stream":"a1",'):
+        [result], [(code, _)] = scan(torn)
+        assert (code, [finding.code for finding in result.findings]) == (
+            "damaged-line",
+            ["tool-json-invalid"],
+        )
+
+
+def test_a_stream_whose_start_was_cut_off_the_file_is_not_blamed(scan):
+    results, _ = scan(b"".join(LINES[9:]))
+    assert [[finding.code for finding in result.findings] for result in results] == [["damaged-line"]] * 2
+
+
+def test_a_long_run_of_keep_alives_is_an_event_stream(scan):
+    [result], _ = scan(b": keep-alive\r\n\r\n" * 200)
+    assert (result.dialect, result.events) == ("sse", 0)
 
 
 def test_many_damaged_lines_are_counted_and_not_listed(tmp_path):
@@ -157,11 +180,21 @@ def test_sse_on_a_live_pipe_is_stamped_as_it_comes():
     assert (stream["timing"]["ttft_s"], stream["findings"]) == (None, [])
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
+def test_ctrl_c_on_a_pipe_reports_what_has_come():
+    with start("analyze", "--json", "-") as process:
+        process.stdin.write("".join(anthropic()[:3]).encode() + b": more than a pipe holds\n\n" * 20_000)
+        process.stdin.flush()
+        process.send_signal(signal.SIGINT)
+        [stream] = json.loads(process.stdout.read())["streams"]
+    assert (stream["events"], stream["outcome"]) == (3, "incomplete")
+
+
 def har_entry(url="https://api.example/v1/messages?key=secret", status=200, error=None, **content):
     request = {
         "method": "POST",
         "url": url,
-        "headers": [{"name": "x-api-key", "value": "secret"}],
+        "headers": [{"name": "x-api-key", "value": "secret-123"}],
         "postData": {"text": json.dumps({"model": "asked", "stream": "/v1/" in url, "messages": ["secret"]})},
     }
     headers = [{"name": "Content-Encoding", "value": "br"}, {"name": "Set-Cookie", "value": "secret"}]
@@ -173,7 +206,7 @@ def har_entry(url="https://api.example/v1/messages?key=secret", status=200, erro
 def test_a_har_file_gives_its_streams_and_none_of_its_secrets(scan, tmp_path):
     entries = [
         har_entry("https://site.example/app.js", mimeType="text/javascript", text="data: 1"),
-        har_entry(text=RAW.decode()),
+        har_entry(text=RAW.decode().replace("Hello", "secret-123")),
         har_entry(text=base64.b64encode(RAW).decode(), encoding="base64"),
         har_entry(),
         har_entry(status=0, error="net::ERR_CONNECTION_RESET"),
@@ -204,6 +237,7 @@ def test_a_har_file_gives_its_streams_and_none_of_its_secrets(scan, tmp_path):
         (CLEAN.decode().encode("utf-16"), "UTF-16"),
         (json.dumps(json.loads(LINES[0]), indent=2).encode(), "jq -c"),
         (b'{"log": {"entries": [', "HAR file is cut short"),
+        (b'{"error": {"message": "no credit"}}', "no credit"),
         (b"\x1f\x8b\x08garbage", "gzip"),
         (CLEAN.replace(b'"version":1', b'"version":2'), "version 2 is newer"),
         (None, "No such file"),

@@ -100,6 +100,12 @@ def test_the_stall_tolerance_is_an_option_and_the_recorders_lag_is_no_stall():
     assert found(analyze_stream(stream, Options(stall_after_s=1.5))) == {}
 
 
+def test_throughput_is_none_when_the_recorder_stamped_the_first_token_late():
+    stream = recorded(EVENTS, times=TIMES)
+    stream.lags.append(Lag(START + 1.0, 0.3))
+    assert analyze_stream(stream, Options()).result.timing.tokens_per_s is None
+
+
 def test_a_silence_before_a_drop_is_a_stall():
     analysis = analyzed(EVENTS[:3], end="upstream_closed", end_at=60)
     assert found(analysis) == {"stall": "warning", "connection-dropped": "error"}

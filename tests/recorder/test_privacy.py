@@ -59,6 +59,12 @@ def test_a_key_that_an_error_says_back_is_masked_on_disk_only(forward, origin):
     assert_no_secret(forward)
 
 
+def test_so_is_a_short_key_in_an_error_event(forward, origin):
+    route = origin.route(answer(b"event: error\ndata: no such key: sk-1234\n\n"))
+    assert b"sk-1234" in forward.fetch(origin, route + "/", headers={"x-api-key": "sk-1234"})
+    assert forward.ended(route).pieces == [b"event: error\ndata: no such key: *******\n\n"]
+
+
 def test_errors_do_not_quote_the_traffic(forward, origin):
     def garble(reply):
         reply.cut()

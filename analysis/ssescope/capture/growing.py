@@ -49,7 +49,7 @@ class GrowingCapture:
     def _new_records(self) -> Iterator[Sequence[Record | Hole]]:
         try:
             status = self._path.stat()
-        except FileNotFoundError:  # between a rotation's two steps
+        except FileNotFoundError:  # not made yet, or being rotated
             return
         if status.st_size < self._position or self._inode not in (None, status.st_ino):
             self._position, self._lines = 0, LineReader(self.findings)

@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from urllib.parse import parse_qsl, urlencode, urlsplit, urlunsplit
@@ -18,6 +19,8 @@ from ssescope.findings import FileFindings
 from ssescope.lenient import json_values, salvage
 
 _KEPT_QUERY = ("alt", "stream", "starting_after")
+_KEY_NAME = re.compile("auth|key|secret|token", re.IGNORECASE)
+_KEY = re.compile(r".{16,}|(?=.*\d)(?=.*\D).{7,}")  # a short word would turn up in answers by chance
 _ABORTED = "net::ERR_ABORTED"
 
 
@@ -96,6 +99,8 @@ def _stream(stream_id: str, entry: _Entry | None, findings: FileFindings) -> Rec
         return None
     if text := response.content.text:
         body = base64.b64decode(text) if response.content.encoding == "base64" else text.encode()
+        for key in _keys(entry.request):  # an error may say one back
+            body = body.replace(key, b"*" * len(key))
         stream.chunks.add(None, body)
     elif response.status // 100 == 2:
         findings.add("body-not-saved", f"The entry of stream {stream_id} has no response body.")
@@ -104,6 +109,12 @@ def _stream(stream_id: str, entry: _Entry | None, findings: FileFindings) -> Rec
     reason = "client_closed" if response.error == _ABORTED else "error" if failed else "complete"
     stream.end = End(stream_id, None, reason, response.error)
     return stream
+
+
+def _keys(request: _Side) -> list[bytes]:
+    fields = [*request.pairs(), *parse_qsl(urlsplit(request.url).query)]
+    words = (word for name, value in fields if _KEY_NAME.search(name) for word in value.split())
+    return [word.encode() for word in words if _KEY.fullmatch(word)]
 
 
 def _request(stream_id: str, entry: _Entry) -> Request:

@@ -22,6 +22,7 @@ BLOCK_BYTES = 1 << 17
 _decoder = msgspec.json.Decoder(Record)
 _RECORD_TYPES = {record_type.__name__.lower(): record_type for record_type in get_args(Record)}
 _STREAM_ID = re.compile(rb'"stream":\s*"([^"\\]{1,200})"')
+_HOLDS_NO_BODY = re.compile(rb'"type":\s*"(request|response|end)"')
 _HEADER_START = re.compile(rb'\{"type":\s*"header"')
 _PADDING = b" \t\r\0" + codecs.BOM_UTF8
 
@@ -110,5 +111,5 @@ class LineReader:
 
 
 def _holes(line: bytes, oversized: bool) -> list[Record | Hole]:
-    named = _STREAM_ID.search(line)
+    named = _STREAM_ID.search(line) if oversized or not _HOLDS_NO_BODY.search(line) else None
     return [Hole(named[1].decode(errors="replace"), oversized)] if named else []

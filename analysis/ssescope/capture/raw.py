@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ssescope import limits
 from ssescope.capture.imported import kept_headers
 from ssescope.capture.lines import BROKEN_GZIP
-from ssescope.capture.records import End, Lag, Response
+from ssescope.capture.records import End, Header, Lag, Response
 from ssescope.capture.streams import RecordedStream
 from ssescope.findings import FileFindings
 
@@ -33,7 +33,7 @@ class Read(NamedTuple):
 
 def read_raw(reads: Iterable[Read], from_pipe: bool, findings: FileFindings) -> RecordedStream:
     """The one stream that the input is. It has times only if it arrived live."""
-    stream = RecordedStream(findings.file, STREAM_ID)
+    stream = RecordedStream(findings.file, STREAM_ID, Header())
     kept: list[Read] = []
     size = 0
     try:
@@ -45,6 +45,11 @@ def read_raw(reads: Iterable[Read], from_pipe: bool, findings: FileFindings) -> 
         stream.end = End(STREAM_ID, None, "complete")
     except BROKEN_GZIP as error:
         findings.add_broken_gzip(error)
+    except KeyboardInterrupt:  # a stream that hangs is the very one to report on
+        if not from_pipe:
+            raise
+        kept.append(Read(b"", time.time(), 0))
+        stream.end = End(STREAM_ID, kept[-1].t, "shutdown")
     span = kept[-1].t - kept[0].t
     is_live = from_pipe and span >= _SHORTEST_LIVE_S and size < span * _FASTEST_LIVE_BYTES_PER_S
     if is_live and kept[0].waited_s < _NO_WAIT_S:  # it piled up while this program was starting

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from msgspec import UNSET, Meta, Struct, UnsetType
+from msgspec import Meta, Struct
 
 FORMAT_VERSION = 1
 
@@ -44,8 +44,8 @@ class Response(_Record):
 class Chunk(_Record):
     stream: str
     t: Time | None  # None where the input had no times, as in a HAR file
-    text: str | UnsetType = UNSET
-    base64: bytes | UnsetType = UNSET
+    text: str | None = None
+    base64: bytes | None = None
 
     @classmethod
     def of(cls, stream: str, t: float | None, data: bytes) -> "Chunk":
@@ -68,7 +68,7 @@ class End(_Record):
 
 class Lag(_Record):
     t: Time
-    seconds: float
+    seconds: Annotated[float, Meta(ge=0, le=1e9)]
 
 
 Record = Header | Request | Response | Chunk | End | Lag
@@ -79,3 +79,4 @@ class Hole(Struct):
 
     stream: str
     oversized: bool
+    chunks_before: int = 0

@@ -16,7 +16,8 @@ def resolve_id(prefix: str, ids: Iterable[str]) -> str:
         raise StreamNotFoundError(f"no stream's id starts with {prefix!r}")
     if len(matches) > 1 and matches[0] != prefix:
         listed = ", ".join(matches[:_LISTED_MATCHES]) + (", ..." if len(matches) > _LISTED_MATCHES else "")
-        raise StreamNotFoundError(f"several streams' ids start with {prefix!r}: {listed}")
+        problem = f"several streams' ids start with {prefix!r}" if prefix else "name one of its streams"
+        raise StreamNotFoundError(f"{problem}: {listed}")
     return matches[0]
 
 

@@ -18,7 +18,7 @@ from ssescope.capture.lines import BLOCK_BYTES, BROKEN_GZIP, LineReader
 from ssescope.capture.raw import STATUS_LINE, Read, read_raw
 from ssescope.capture.streams import Assembler, Gatherer, RecordedStream
 from ssescope.errors import SsescopeError
-from ssescope.findings import FileFindings
+from ssescope.findings import EXCERPT_CHARACTERS, FileFindings, clip
 
 STANDARD_INPUT = "-"
 
@@ -30,17 +30,19 @@ _KINDS: list[tuple[_Kind, re.Pattern[bytes]]] = [
     ("har", re.compile(rb'\A\{\s*"log"\s*:\s*\{')),
     (
         "raw",
-        re.compile(rb"\A(" + STATUS_LINE.pattern + rb"|(data|event):|((id|retry|):.*\s+)+(data|event):)"),
+        re.compile(
+            rb"\A(" + STATUS_LINE.pattern + rb"|(data|event):|((id|retry|):[^\r\n]*+\s++)+(data|event):)"
+        ),
     ),
     ("capture", re.compile(rb'^[ \t]*\{(?=.*"(stream|version|t)":).*' + _RECORD_TYPE, re.MULTILINE)),
     ("capture", re.compile(rb"\A\{" + _RECORD_TYPE)),
     ("raw", re.compile(rb"^data: ?\{|\A:.*\n", re.MULTILINE)),
 ]
+_JSON_ERROR = re.compile(rb'(?s)[\[{].{0,200}"error"\s*:\s*[{"]')
 _OTHER_KINDS = {
     rb"\xff\xfe|\xfe\xff": "it is UTF-16; save it as UTF-8",
     rb"\d+:\d+:": "it is a mitmproxy flow file; convert it with `mitmdump -nr FILE --set hardump=FILE.har`",
     rb"(?s)[\[{].{0,200}" + _RECORD_TYPE: "its records are not one to a line; rewrite it with `jq -c`",
-    rb'(?s)[\[{].{0,200}"error"\s*:': "it is a JSON error body",
     rb"[\[{]": "it is JSON of another kind",
     rb"PK\x03\x04|\x28\xb5\x2f\xfd|BZh|\xfd7zXZ": "it is compressed, and only gzip is read; unpack it first",
 }
@@ -86,6 +88,9 @@ class _Input:
             raise SsescopeError(f"{self.path}: the gzip data is damaged from its start ({error})") from error
         if not text:
             return "capture"
+        if _JSON_ERROR.match(text):  # a pipe's content is gone after this
+            quoted = clip(" ".join(text[:1000].decode(errors="replace").split()), EXCERPT_CHARACTERS)
+            raise SsescopeError(f"{self.path}: not an event stream but a JSON error: {quoted}")
         cause = next((f": {why}" for pattern, why in _OTHER_KINDS.items() if re.match(pattern, text)), "")
         raise SsescopeError(f"{self.path}: not a capture, an event stream or a HAR file{cause}")
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from urllib.parse import SplitResult, urlsplit
 
-from msgspec import UNSET, Struct, field
+from msgspec import Struct, field
 
 from ssescope.capture.chunks import MOST_BYTES, Chunks
 from ssescope.capture.records import FORMAT_VERSION, Chunk, End, Header, Hole, Lag, Record, Request, Response
@@ -97,8 +97,8 @@ class Gatherer:
                     body += record.text.encode()  # `Chunks.add` for the usual chunk, less the call
                     own.ends.append(len(body))
                     own.times.append(t)
-                elif record.text is record.base64 is UNSET:
-                    self.open[record.stream].holes.append(Hole(record.stream, oversized=False))
+                elif record.text is None and record.base64 is None:
+                    self.open[record.stream].holes.append(Hole(record.stream, False, len(own)))
                 else:
                     own.add(t, record.data)
             elif type(record) is Request:
@@ -116,7 +116,8 @@ class Gatherer:
             elif type(record) is Header:
                 self._begin_run(record)
             elif type(record) is Hole:
-                self._stream(record.stream).holes.append(record)
+                stream = self._stream(record.stream)
+                stream.holes.append(Hole(record.stream, record.oversized, len(stream.chunks)))
 
     def release_all(self) -> list[RecordedStream]:
         """What is still open where the stretch ends."""
@@ -158,8 +159,11 @@ class Stitcher:
             self.abandon(piece.id)
         if stream := self._open.pop(piece.id, None):
             stream.response, stream.end = piece.response or stream.response, piece.end
+            for hole in piece.holes:
+                stream.holes.append(
+                    Hole(hole.stream, hole.oversized, hole.chunks_before + len(stream.chunks))
+                )
             stream.chunks.extend(piece.chunks)
-            stream.holes += piece.holes
         elif piece.request or piece.response or piece.chunks:
             stream, piece.run = piece, piece.run or self.run
             stream.first_lag += len(self._lags) if piece.request else 0

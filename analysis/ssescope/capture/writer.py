@@ -1,5 +1,6 @@
 """Writes streams as a capture of their own."""
 
+import gzip
 import heapq
 import os
 from collections.abc import Iterable, Iterator
@@ -15,7 +16,10 @@ _OWNER_ONLY = 0o600
 
 def write_capture(path: Path, streams: Iterable[RecordedStream]) -> None:
     """Replaces the file. Only its owner may read it, because responses can echo a prompt."""
-    with open(path, "wb", opener=lambda name, flags: os.open(name, flags, _OWNER_ONLY)) as file:
+    with (
+        open(path, "wb", opener=lambda name, flags: os.open(name, flags, _OWNER_ONLY)) as stored,
+        gzip.GzipFile(fileobj=stored) if path.suffix == ".gz" else stored as file,
+    ):
         if path.is_file():
             path.chmod(_OWNER_ONLY)
         run: Header | None = None

@@ -1,9 +1,11 @@
 """Checks on the rebuilt message."""
 
 import re
+from collections import Counter
 from typing import Any
 
 from ssescope.dialects import Dialect
+from ssescope.dialects.stop_reasons import TOOL_CALLS
 from ssescope.findings import Findings, clip
 from ssescope.lenient import is_too_nested, json_values
 from ssescope.message import Message, Part
@@ -35,22 +37,29 @@ def check_answer(reader: Dialect[Any], outcome: Outcome) -> None:
     calls = [part for part in message.parts if part.kind == "tool_call" and not part.withdrawn]
     if "invalid-utf8" not in findings:
         _check_characters(message, findings)
-    if reader.truncated:
-        _report_token_limit(reader, calls)
-    if outcome not in ("complete", "truncated") or not reader.terminal:
+    if reader.truncated_by:
+        _report_token_limit(reader)
+    if outcome == "failed":
         return
-    if outcome == "complete":
-        for call in calls:
-            _check_call(reader, call)
+    shared_indexes = set()
+    if "tool-index-collision" in findings:
+        shared_indexes = {
+            index for index, count in Counter(call.index for call in calls).items() if count > 1
+        }
+    for call in calls:
+        if outcome == "complete" and call.index not in shared_indexes:
+            _check_input(call, findings)
+        if outcome == "complete" or call.last_event:
+            _check_fields(reader, call)
     has_content = any(part.pieces or part.kind not in ("text", "refusal") for part in message.parts)
-    if has_content:
+    if has_content and reader.terminal:
         _check_usage(message, findings, reader.terminal)
     if reader.lost_content or "limit-exceeded" in findings:
         return
-    if message.stop_reason in reader.call_reasons and not any(part.kind in _CALLS for part in message.parts):
+    if message.stop_reason in TOOL_CALLS and not any(part.kind in _CALLS for part in message.parts):
         seen = f"The stop reason is {message.stop_reason}, and no tool was called."
-        findings.add("stop-reason-mismatch", seen, reader.terminal)
-    elif outcome == "complete" and not has_content and not reader.refused:
+        findings.add("stop-reason-mismatch", seen, reader.terminal or reader.events)
+    elif outcome == "complete" and reader.terminal and not has_content and not reader.refused:
         findings.add("empty-answer", "The answer has no content.", reader.terminal)
 
 
@@ -86,9 +95,10 @@ def _event_at(part: Part, position: int) -> int | None:
     return None
 
 
-def _report_token_limit(reader: Dialect[Any], calls: list[Part]) -> None:
-    seen = f"The answer stops at a token limit ({clip(reader.message.stop_reason)})"
-    if cut := next(filter(_is_broken, calls), None):
+def _report_token_limit(reader: Dialect[Any]) -> None:
+    seen = f"The answer stops at a token limit ({reader.truncated_by})"
+    last_parts = {part.choice: part for part in reader.message.parts}.values()
+    if cut := next((part for part in last_parts if part.kind == "tool_call" and _is_broken(part)), None):
         seen += f", inside the input of {_name(cut)}."
         reader.findings.add(
             "token-limit-reached", seen, _place(cut), excerpt=cut.text[-80:], severity="error"
@@ -97,14 +107,16 @@ def _report_token_limit(reader: Dialect[Any], calls: list[Part]) -> None:
         reader.findings.add("token-limit-reached", f"{seen}.", reader.terminal or reader.events)
 
 
-def _check_call(reader: Dialect[Any], call: Part) -> None:
-    findings = reader.findings
-    if _is_broken(call) and findings.keys().isdisjoint(("tool-index-collision", "limit-exceeded")):
+def _check_input(call: Part, findings: Findings) -> None:
+    if _is_broken(call) and "limit-exceeded" not in findings:
         seen = f"The input of {_name(call)} {_how_broken(call.text)}."
         findings.add("tool-json-invalid", seen, _place(call), excerpt=call.text)
+
+
+def _check_fields(reader: Dialect[Any], call: Part) -> None:
     if not call.implied and (not call.name or (call.type in reader.calls_with_ids and not call.id)):
         seen = f"The call of {_name(call)} has no id." if call.name else "A tool call has no name."
-        findings.add("tool-field-missing", seen, call.first_event)
+        reader.findings.add("tool-field-missing", seen, call.first_event)
 
 
 def _how_broken(arguments: str) -> str:

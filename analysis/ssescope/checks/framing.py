@@ -13,9 +13,12 @@ from ssescope.sse import Events
 
 EVENT_STREAM = "text/event-stream"
 
-_HTML = re.compile(rb"\s*<(!doctype|html|head|body|title|h1|center)\b", re.IGNORECASE)
+_MARKUP_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*+<[!?a-z]", re.IGNORECASE)
+_MARKUP_LINE = re.compile(rb"^[ \t]*+<[!?a-z]", re.IGNORECASE | re.MULTILINE)
 _ERROR_FIELD = re.compile(rb"^error(:|$)", re.MULTILINE)
-_JSON_START = re.compile(rb"\s*[\[{]")
+_JSON_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*+[\[{]")
+_JSON_LINE = re.compile(rb"^[ \t]*+[\[{]", re.MULTILINE)
+_NAMED_ERROR = "A line has the field name error, which SSE does not define."
 _ERROR_KEY = re.compile(rb'"error"\s*+:\s*+(?!null)')
 
 
@@ -28,7 +31,7 @@ def excerpt_at(data: bytes | bytearray, offset: int, end: int | None = None) -> 
 
 def json_objects(data: bytes | bytearray) -> list[dict[str, object]]:
     """The object that a whole body is, or the objects in the array that it is."""
-    if len(data) > limits.EVENT_BYTES or not _JSON_START.match(data[:100].removeprefix(codecs.BOM_UTF8)):
+    if len(data) > limits.EVENT_BYTES or not _JSON_START.match(data):
         return []
     whole = bytes(data).removeprefix(codecs.BOM_UTF8)
     match [] if is_too_nested(whole) else json_values(whole):
@@ -86,24 +89,27 @@ def check_skipped(events: Events, findings: Findings) -> None:
         seen = f"An event is larger than {limits.EVENT_BYTES // limits.MIB} MiB."
         findings.add("limit-exceeded", seen, offset=offset)
     for stray in events.strays:
-        if _HTML.match(stray.text):
+        # The rest of a payload with a raw line break in it may be markup that the model wrote.
+        if _MARKUP_LINE.search(stray.text) and not stray.text.endswith(b"}"):
             seen = "An HTML page comes among the events."
-        elif _JSON_START.match(stray.text) and _ERROR_KEY.search(stray.text):
+        elif _JSON_LINE.search(stray.text) and _ERROR_KEY.search(stray.text):
             seen = f"A JSON error comes with no data: prefix ({error_in(stray.text) or 'unreadable'})."
         elif _ERROR_FIELD.search(stray.text):
-            seen = "A line has the field name error, which SSE does not define."
+            seen = _NAMED_ERROR
         else:
             continue
         findings.add("unframed-error", seen, offset=stray.offset, excerpt=excerpt_at(stray.text, 0))
 
 
 def is_html(data: bytes | bytearray) -> bool:
-    return _HTML.match(data) is not None
+    return _MARKUP_START.match(data) is not None
 
 
 def report_not_a_stream(data: bytes | bytearray, findings: Findings) -> None:
     if error := error_in(data):
         findings.add("unframed-error", f"The body is a JSON error under a 2xx status ({error}).", offset=0)
+    elif _ERROR_FIELD.match(data):
+        findings.add("unframed-error", _NAMED_ERROR, offset=0)
     else:
         what = "HTML" if is_html(data) else "JSON" if _JSON_START.match(data) else "other text"
         findings.add("not-a-stream", f"The body is {what}, not an event stream.", offset=0)

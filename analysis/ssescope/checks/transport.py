@@ -11,10 +11,10 @@ from ssescope.results import Outcome
 FAILURES = frozenset({"error-event", "unframed-error", "not-a-stream", "http-error", "no-response"})
 NOT_CHECKED_FURTHER = frozenset({"not-a-stream", "http-error"})
 _NOT_THE_SERVERS_DOING = (None, "shutdown", "client_closed")
-# Losing some bytes of the capture cannot cause these. It could cause any other.
-_CERTAIN_DESPITE_HOLES = frozenset(
-    {"http-error", "error-event", "wrong-content-type", "token-limit-reached", "limit-exceeded"}
-    | {"recording-stopped", "client-cancelled"}
+# All that can be said of a call that was not streamed.
+OF_ANY_CALL = frozenset(
+    {"http-error", "no-response", "unframed-error", "undecodable-body", "limit-exceeded"}
+    | {"recording-stopped", "client-cancelled", "connection-dropped"}
 )
 
 
@@ -43,7 +43,7 @@ def report_early_end(stream: RecordedStream, reader: Dialect[Any], size: int, cu
     """For a stream that neither failed nor finished. `cut_at` is where its unfinished event starts."""
     events, findings = reader.events, reader.findings
     after = f"after {events:,} event{'s' * (events != 1)}"
-    if stream.end_reason in (None, "shutdown"):
+    if stream.end is None or stream.end.reason in (None, "shutdown"):
         code, seen = "recording-stopped", f"The recording stops {after}."
     elif stream.end_reason == "client_closed":
         code, seen = "client-cancelled", f"The client hung up {after}."
@@ -63,15 +63,3 @@ def report_early_end(stream: RecordedStream, reader: Dialect[Any], size: int, cu
 
 def _transport_error(stream: RecordedStream) -> str:
     return f" ({clip(stream.end.error, 120).rstrip('.')})" if stream.end and stream.end.error else ""
-
-
-def excuse_holes(stream: RecordedStream, findings: Findings) -> None:
-    """Nobody is blamed for what a damaged line of the capture could explain."""
-    if any(hole.oversized for hole in stream.holes):
-        findings.add("limit-exceeded", "A line of this stream in the capture is too long.")
-    doubtful = sorted(findings.keys() - _CERTAIN_DESPITE_HOLES)
-    for code in doubtful:
-        del findings[code]
-    if doubtful and "limit-exceeded" not in findings:
-        seen = f"A line of this stream in the capture is damaged, which may explain {', '.join(doubtful)}."
-        findings.add("damaged-line", seen)

@@ -21,7 +21,7 @@ def check_waits(timeline: Timeline, pings: list[int], tolerance: float, findings
     keep_alives = np.sort(np.concatenate([timeline.event_times[is_ping], timeline.comment_times]))
     stall_starts = np.array([start for start, _ in silences])
     for start, end in timeline.long_gaps(timeline.until_settled(timeline.event_times[~is_ping]), tolerance):
-        count = keep_alives.searchsorted(end) - keep_alives.searchsorted(start, "right")
+        count = keep_alives.searchsorted(end) - keep_alives.searchsorted(start)
         if count and stall_starts.searchsorted(start) == stall_starts.searchsorted(end):
             seen = f"Only pings came {_interval(timeline, start, end)}."
             findings.add("ping-only-wait", seen, timeline.first_event_after(start))

@@ -68,6 +68,10 @@ def command(
                 report.add(result, message)
         findings = scan.findings
     report.close(findings)
+    if not report.summary.streams and (options.since or options.until):
+        click.echo(
+            "Only the period of --since and --until was read. Times are in UTC unless they say.", err=True
+        )
     if any(report.summary.has(condition, findings) for condition in fail_on):
         sys.exit(1)
 

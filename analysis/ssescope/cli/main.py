@@ -7,6 +7,7 @@ from importlib import import_module
 
 import click
 
+from ssescope.cli import discard_output
 from ssescope.errors import SsescopeError
 
 _COMMANDS = (
@@ -71,12 +72,14 @@ def _run(program: str) -> None:
     except KeyboardInterrupt:
         sys.exit(_EXIT_INTERRUPTED)
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the flush at exit complains
+        discard_output(sys.stdout)
         sys.exit(_EXIT_BROKEN_PIPE)
     except (SsescopeError, OSError) as error:
         from ssescope.views.words import printable
 
         click.echo(f"{program}: {printable(str(error))}", err=True)
+        if isinstance(error, OSError):
+            discard_output(sys.stdout)
         sys.exit(_EXIT_WRONG_CALL)
 
 

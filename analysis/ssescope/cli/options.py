@@ -1,12 +1,14 @@
 """The options that several commands share."""
 
 import functools
+import os
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 import click
 
+from ssescope.capture.sources import STANDARD_INPUT
 from ssescope.clock import unix_time
 from ssescope.errors import SsescopeError
 from ssescope.measure.prices import PriceList
@@ -106,6 +108,10 @@ def output_option(help_text: str, default: str | None = None) -> Callable[[Comma
 
 def refuse_to_overwrite(output: Path, inputs: Iterable[str | Path | None]) -> None:
     """The price file, if the command was given one, is an input too."""
+    if str(output) == STANDARD_INPUT:
+        raise SsescopeError("the output must be a file, not -")
     for path in [*inputs, click.get_current_context().params.get("prices")]:
-        if path and output.exists() and Path(path).exists() and output.samefile(path):
+        if not (path and output.exists() and (path == STANDARD_INPUT or Path(path).exists())):
+            continue
+        if os.path.samestat(output.stat(), os.fstat(0) if path == STANDARD_INPUT else Path(path).stat()):
             raise SsescopeError(f"{output} is one of the inputs; choose another output")

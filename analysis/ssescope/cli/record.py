@@ -8,6 +8,7 @@ from collections.abc import Iterable
 
 import click
 
+from ssescope.cli import discard_output
 from ssescope.live import clients
 from ssescope.live.child import exit_like, handling, run_child
 from ssescope.live.clients import Upstream
@@ -78,11 +79,14 @@ def command(
     for result in streams.results() if child else _shown(streams.results()):
         report.add(result)
 
-    screen.blank_line()
-    report.close([])
-    print_obstacles(screen, recorder.obstacles)
-    if not (report.summary.streams or recorder.obstacles or recorder.requests is None):
-        print_likely_reason(screen, recorder.requests, is_reverse=bool(upstream))
+    try:
+        screen.blank_line()
+        report.close([])
+        print_obstacles(screen, recorder.obstacles)
+        if not (report.summary.streams or recorder.obstacles or recorder.requests is None):
+            print_likely_reason(screen, recorder.requests, is_reverse=bool(upstream))
+    except OSError:  # the child's status matters more than the summary
+        discard_output(sys.stderr)
     sys.exit(exit_like(status))
 
 

@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from ssescope.dialects.anthropic_usage import Decline, ReportedUsage, bill_for
-from ssescope.dialects.base import Decoded, Json, as_arguments
+from ssescope.dialects.base import Decoded, Json, as_json
 from ssescope.dialects.grammar import GrammarDialect, Handler, TypedEvent
 from ssescope.findings import clip
 from ssescope.lenient import salvage
@@ -96,10 +96,7 @@ class Anthropic(GrammarDialect[_Event]):
     start_type = "message_start"
     ending = "message_stop"
     name_severity = "error"
-    limit_reasons = frozenset({"max_tokens", "model_context_window_exceeded"})
     calls_with_ids = ("tool_use",)
-    call_reasons = frozenset({"tool_use"})
-    silent_reasons = frozenset({"refusal", "stop_sequence"})
 
     def __init__(self, *context: Any) -> None:
         super().__init__(*context)
@@ -154,8 +151,12 @@ class Anthropic(GrammarDialect[_Event]):
         if self._usage:
             message.bill = bill_for(self._usage, self._declines)
         for part in message.parts:
-            if not part.pieces and part.kind in ("tool_call", "server_tool_call"):
-                part.add(as_arguments(salvage(part.fields.get("input") or None, Json)), part.first_event or 0)
+            if (
+                not part.pieces
+                and part.kind in ("tool_call", "server_tool_call")
+                and part.fields.get("input")
+            ):
+                part.add(as_json(part.fields["input"]), part.first_event or 0)
         if failed:
             return
         for kind, event in self._without_usage:
@@ -168,6 +169,7 @@ class Anthropic(GrammarDialect[_Event]):
 
     def _message_start(self, event: _Event) -> None:
         if self.start():
+            self.abandon(self._open.values())
             self._blocks, self._open, self._next_index, self._usage = {}, {}, 0, None
         message = event.message or _Message()
         self.message.id, self.message.model = message.id, message.model
@@ -179,18 +181,19 @@ class Anthropic(GrammarDialect[_Event]):
 
     def _block_start(self, event: _Event) -> None:
         earlier = self._blocks.get(event.index)
-        if earlier and earlier.withdrawn and event.index is not None:
+        if earlier and (earlier.withdrawn or earlier.implied) and event.index is not None:
             self._next_index = event.index
         elif event.index != self._next_index:
             seen = f"A block starts at index {event.index}, where {self._next_index} is due."
             self.report("block-index-wrong", seen)
         self._open[event.index] = self._add_block(event.index, event.content_block or {})
 
-    def _add_block(self, index: int | None, block: Json) -> Part:
+    def _add_block(self, index: int | None, block: Json, implied: bool = False) -> Part:
         block_type = _string(block, "type")
         part = self._blocks[index] = self.start_part(_BLOCK_KINDS.get(block_type, "other"), block_type, index)
         part.fields, part.id, part.name = block, _string(block, "id"), _string(block, "name")
-        self._next_index += 1
+        part.implied = implied
+        self._next_index += not implied or index == self._next_index
         if block_type in ("text", "thinking"):
             part.add(_string(block, block_type), self.at)
             block.pop(block_type, None)
@@ -224,7 +227,7 @@ class Anthropic(GrammarDialect[_Event]):
         """The block to keep a misplaced delta in."""
         self._report_not_open("A delta", index)
         if index not in self._blocks:
-            self._add_block(index, {"type": takers[0] if takers else None}).implied = True
+            self._add_block(index, {"type": takers[0] if takers else None}, implied=True)
         return self._blocks[index]
 
     def _report_not_open(self, what: str, index: int | None) -> None:

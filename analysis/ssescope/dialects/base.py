@@ -8,6 +8,7 @@ from typing import Annotated, Any, ClassVar, Generic, TypeVar
 import msgspec
 
 from ssescope import limits
+from ssescope.dialects import stop_reasons
 from ssescope.findings import Findings, clip
 from ssescope.lenient import DECODE_ERRORS, is_too_nested, json_values, salvage
 from ssescope.message import Message, Part, PartKind
@@ -23,6 +24,7 @@ Decoded = Iterable[tuple[Payload, int, bytes | None, bytes]]
 Recognise = Callable[[Json], "type[Dialect[Any]] | None"]
 
 DONE = b"[DONE]"
+_DONE_MARKER = re.compile(rb"(?:^|(?<=\})) *\[DONE\] *$", re.MULTILINE)
 _PING_TYPES = ("ping", "keepalive")
 _PINGS = tuple(kind.encode() for kind in _PING_TYPES)
 
@@ -56,9 +58,13 @@ def split_payloads(data: bytes) -> tuple[list[Any], bool]:
     return [value for line in lines for value in json_values(line) if isinstance(value, dict)], False
 
 
-def as_arguments(arguments: str | Json | None) -> str | None:
+def as_json(value: object) -> str:
+    return msgspec.json.encode(value).decode()
+
+
+def as_arguments(arguments: object) -> str | None:
     """A call's arguments as JSON text, which some servers send already parsed."""
-    return msgspec.json.encode(arguments).decode() if isinstance(arguments, dict) else arguments
+    return arguments if arguments is None or isinstance(arguments, str) else as_json(arguments)
 
 
 class Dialect(Generic[Payload]):
@@ -68,9 +74,6 @@ class Dialect(Generic[Payload]):
     path: ClassVar[re.Pattern[str]]  # of the URLs that ask for it
     decoder: ClassVar[msgspec.json.Decoder[Any]]
     ending: ClassVar[str]  # the terminal state, for messages
-    limit_reasons: ClassVar[frozenset[str]] = frozenset()
-    call_reasons: ClassVar[frozenset[str]] = frozenset()  # say that a tool was called
-    silent_reasons: ClassVar[frozenset[str]] = frozenset()  # explain an empty answer
     calls_with_ids: ClassVar[tuple[str, ...]] = ()  # the types of call that need one
 
     def __init__(
@@ -84,7 +87,7 @@ class Dialect(Generic[Payload]):
         self.at = 0  # the number of the event being read
         self.terminal: int | None = None  # the event that reached the terminal state
         self.closed = False  # nothing may follow
-        self.truncated = False
+        self.truncated_by: str | None = None  # a stop reason that is a token limit
         self.refused = False  # a refusal, filter or stop sequence explains an empty answer
         self.lost_content = False  # some payload was skipped, so what is absent proves nothing
         self.pings: list[int] = []
@@ -139,13 +142,12 @@ class Dialect(Generic[Payload]):
 
     def _read_unusual(self, name: bytes | None, data: bytes) -> None:
         """Data that is not one payload of the expected shape."""
+        data, dones = _DONE_MARKER.subn(b"", data.strip())
         data = data.strip()
-        has_done = data.endswith(DONE) and data[: -len(DONE)].rstrip()[-1:] in (b"", b"}")
-        data = data.removesuffix(DONE) if has_done else data
         values, whole = split_payloads(data)
-        merged = len(values) + has_done > 1
+        merged = len(values) + dones > 1
         if merged and not self.closed:
-            self.report("events-merged", f"One event holds {len(values) + has_done} payloads.")
+            self.report("events-merged", f"One event holds {len(values) + dones} payloads.")
         if name == b"error" and not merged and not (values and isinstance(values[0], dict)):
             self.fail({"error": data.decode(errors="replace")})
         elif not values and (name in _PINGS or data in _PINGS):
@@ -158,7 +160,7 @@ class Dialect(Generic[Payload]):
             if isinstance(value, dict):
                 # Of merged events only the last name is left, and it says nothing about the others.
                 self.read_payload(value, str(value.get("type")).encode() if merged and name else name)
-        if has_done:
+        if dones:
             self.on_done(None if merged else name)
 
     def read_payload(self, value: Json, name: bytes | None = None) -> None:
@@ -167,7 +169,7 @@ class Dialect(Generic[Payload]):
 
     def pass_over(self, name: bytes | None, data: bytes) -> None:
         """A payload outside the grammar: an error, a ping, another dialect's, or of a type yet unknown."""
-        payload = json_values(data)[0]
+        payload: Json = next(iter(json_values(data)), {})
         if name == b"error" or is_error(payload):
             self.fail(payload)
         elif is_ping(payload) or name in _PINGS:
@@ -190,8 +192,10 @@ class Dialect(Generic[Payload]):
 
     def stop(self, reason: str) -> None:
         self.message.stop_reason = reason
-        self.truncated |= reason in self.limit_reasons
-        self.refused |= reason in self.silent_reasons
+        self.truncated_by = reason if reason in stop_reasons.TOKEN_LIMITS else self.truncated_by
+        self.refused |= reason in stop_reasons.EXPLAIN_SILENCE
+        if reason in stop_reasons.FAILURES and self.message.error is None:
+            self.fail({"error": f"the stop reason is {reason}"})
 
     def start_part(
         self, kind: PartKind, type_name: str | None, index: int | None = None, choice: int = 0

@@ -8,19 +8,10 @@ from msgspec import Struct
 
 from ssescope import limits
 from ssescope.billing import Bill, Metered
-from ssescope.dialects.base import Count, Decoded, Dialect, Json, as_arguments
+from ssescope.dialects.base import Count, Decoded, Dialect, Json, as_json
 from ssescope.message import Part, PartKind
 from ssescope.results import Usage
 
-_FAILURE_REASONS = frozenset(
-    {
-        "MALFORMED_FUNCTION_CALL",
-        "UNEXPECTED_TOOL_CALL",
-        "MALFORMED_RESPONSE",
-        "MISSING_THOUGHT_SIGNATURE",
-        "NO_IMAGE",
-    }
-)
 _PATH_STEP = re.compile(r"""\[(\d{1,9})\]|\[["'](.*?)["']\]|\.([^.\[]+)""")
 
 
@@ -38,7 +29,7 @@ class _PartialArgument(_Wire):
 class _Call(_Wire):
     id: str | None = None
     name: str | None = None
-    args: Json | None = None
+    args: Any = None
     partial_args: list[_PartialArgument] | None = None
     will_continue: bool | None = None
 
@@ -91,6 +82,11 @@ class _Usage(_Wire):
     service_tier: str | None = None
     traffic_type: str | None = None
 
+    def has_counts(self) -> bool:
+        return not (
+            self.prompt_token_count is self.candidates_token_count is self.thoughts_token_count is None
+        )
+
 
 class _Feedback(_Wire):
     block_reason: str | None = None
@@ -119,14 +115,6 @@ class Gemini(Dialect[_Response]):
     path = re.compile(r":(streamG|g)enerateContent$")
     decoder = msgspec.json.Decoder(_Response)
     ending = "a finishReason"
-    limit_reasons = frozenset({"MAX_TOKENS", "CONTINUATION", "TOO_MANY_TOOL_CALLS"})
-    silent_reasons = frozenset(
-        {
-            *("SAFETY", "RECITATION", "LANGUAGE", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "MODEL_ARMOR"),
-            *("ESCALATION", "PUP_LIMITED_DISABLED", "IMAGE_SAFETY", "IMAGE_PROHIBITED_CONTENT"),
-            "IMAGE_RECITATION",
-        }
-    )
 
     def __init__(self, *context: Any) -> None:
         super().__init__(*context)
@@ -158,7 +146,7 @@ class Gemini(Dialect[_Response]):
                     answers.get(index) or answers.setdefault(index, _Answer(index)), candidate
                 )
             usage = response.usage_metadata
-            if usage and (usage.prompt_token_count is not None or usage.candidates_token_count is not None):
+            if usage and usage.has_counts():
                 self._usage = usage
             if response.prompt_feedback and (reason := response.prompt_feedback.block_reason):
                 self.terminal, self.refused = self.at, True
@@ -167,13 +155,13 @@ class Gemini(Dialect[_Response]):
     def finish(self, failed: bool, ended_normally: bool) -> None:
         for answer in self._answers.values():
             if answer.open_call:
-                answer.open_call[0].restated = (as_arguments(answer.open_call[1]) or "").removesuffix("}")
+                answer.open_call[0].restated = as_json(answer.open_call[1]).removesuffix("}")
         endings = [answer.finished_at or 0 for answer in self._answers.values()]
         if endings and all(endings):
             self.terminal = max(endings)
         if self._usage:
             self.message.bill = _bill_for(self._usage, len(self._searches))
-        if not failed and not self.refused:
+        if self._answers and not failed:
             self.require_usage()
 
     def _read_candidate(self, answer: _Answer, candidate: _Candidate) -> None:
@@ -190,8 +178,6 @@ class Gemini(Dialect[_Response]):
         if reason := candidate.finish_reason:
             answer.finished_at = self.at
             self.stop(reason)
-            if reason in _FAILURE_REASONS:
-                self.fail({"error": f"the finishReason is {reason}"})
 
     def _run_of(self, answer: _Answer, kind: PartKind) -> Part:
         """Neighbouring parts of one kind are increments of one text."""
@@ -205,7 +191,12 @@ class Gemini(Dialect[_Response]):
             part.id, part.name = call.id, call.name
             answer.open_call = part, {}
         part, arguments = answer.open_call
-        arguments |= call.args or {}
+        if isinstance(call.args, dict):
+            arguments |= call.args
+        elif call.args is not None:
+            part.add(as_json(call.args), self.at)
+            part.last_event, answer.open_call = self.at, None
+            return
         for fragment in call.partial_args or ():
             values = fragment.string_value, fragment.number_value, fragment.bool_value
             value = next((value for value in values if value is not None), None)
@@ -213,15 +204,15 @@ class Gemini(Dialect[_Response]):
             part.add(None if value is None else str(value), self.at)
         if not call.will_continue:
             if part.pieces:
-                part.restated = as_arguments(arguments)
+                part.restated = as_json(arguments)
             else:
-                part.add(as_arguments(arguments), self.at)
+                part.add(as_json(arguments), self.at)
             part.last_event, answer.open_call = self.at, None
 
 
 def _assign(arguments: Json, json_path: str, value: object) -> None:
     """Set the value at a path such as `$.stops[0].name`. Strings arrive in pieces, which are joined."""
-    found = _PATH_STEP.findall(json_path)[: limits.JSON_DEPTH]
+    found = _PATH_STEP.findall(json_path[: 2 * limits.JSON_DEPTH])
     steps: list[Any] = [int(index) if index else quoted or plain for index, quoted, plain in found]
     node: Any = arguments
     for step, following in zip(steps, [*steps[1:], None], strict=False):

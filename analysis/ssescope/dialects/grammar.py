@@ -1,12 +1,13 @@
 """Dialects whose events are typed and named, and run from one start event to one ending."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, ClassVar, TypeVar
 
 from msgspec import Struct
 
 from ssescope.dialects.base import Decoded, Dialect
 from ssescope.findings import clip
+from ssescope.message import Part
 from ssescope.results import Severity
 
 
@@ -25,6 +26,7 @@ Handler = Callable[[Any, Any], None]
 class GrammarDialect(Dialect[Event]):
     start_type: ClassVar[str]
     handlers: ClassVar[Mapping[str, Handler]]  # by event type
+    preludes: ClassVar[tuple[str, ...]] = ()  # may come before the start event
     name_severity: ClassVar[Severity]
     _grammar: ClassVar[dict[str | None, tuple[bytes, Handler]]]
 
@@ -62,6 +64,8 @@ class GrammarDialect(Dialect[Event]):
         elif (sent_as := name.decode(errors="replace")) != event.type:
             seen = f"{event.type} is sent under the name {clip(sent_as)!r}."
             self.report("event-name-mismatch", seen, self.name_severity)
+        if event.type in self.preludes:
+            return True
         if not self.running and event.type != self.start_type and not self.is_resumed():
             self.report("missing-start-event", f"{event.type} comes before any {self.start_type}.")
         self.running = True
@@ -78,6 +82,11 @@ class GrammarDialect(Dialect[Event]):
             self.report("duplicate-start-event", f"A second {self.start_type} comes in mid-stream.")
             self._output_tokens = 0
         return again
+
+    def abandon(self, open_parts: Iterable[Part]) -> None:
+        """A stream that starts again never finishes the calls that it had begun."""
+        for part in open_parts:
+            part.withdrawn |= part.kind == "tool_call"
 
     def close(self) -> None:
         self.terminal, self.closed, self.running = self.at, True, False

@@ -14,7 +14,7 @@ from ssescope.message import Part, PartKind
 
 class _Function(Struct, gc=False):
     name: str | None = None
-    arguments: str | Json | None = None
+    arguments: Any = None
     input: str | None = None  # of a custom tool
 
 
@@ -44,6 +44,7 @@ class _Delta(Struct, gc=False):
     function_call: _Function | None = None
     audio: Any = None
     images: Any = None
+    reasoning_details: Any = None
 
     def has_content(self) -> bool:
         return any(msgspec.structs.astuple(self))
@@ -84,10 +85,7 @@ class OpenAIChat(Dialect[_Chunk]):
     path = re.compile(r"/chat/completions/?$")
     decoder = msgspec.json.Decoder(_Chunk)
     ending = "a finish_reason or [DONE]"
-    limit_reasons = frozenset({"length", "model_length", "max_tokens"})
     calls_with_ids = ("function", "custom")
-    call_reasons = frozenset({"tool_calls"})
-    silent_reasons = frozenset({"content_filter", "refusal", "stop_sequence"})
 
     def __init__(self, *context: Any) -> None:
         super().__init__(*context)
@@ -116,7 +114,7 @@ class OpenAIChat(Dialect[_Chunk]):
         message, answers = self.message, self._answers
         for chunk, self.at, name, data in payloads:
             choices = chunk.choices
-            if self.closed and (choices is not None or chunk.usage or chunk.error):
+            if self.closed and (choices is not None or chunk.usage) and not chunk.error:
                 self.report_late("A chunk", any(c.delta and c.delta.has_content() for c in choices or ()))
                 continue
             if choices is None or chunk.error or name or chunk.type:
@@ -159,12 +157,12 @@ class OpenAIChat(Dialect[_Chunk]):
     def _finish_choice(self, answer: _Answer, reason: str) -> None:
         answer.finished_at = self.at
         self.stop(reason)
-        if reason == "error" and self.message.error is None:
-            self.fail({"error": "the finish_reason is error"})
 
     def _read_delta(self, answer: _Answer, delta: _Delta) -> None:
         if reasoning := delta.reasoning_content or delta.reasoning:
             self._part(answer, "reasoning").add(reasoning, self.at)
+        elif delta.reasoning_details:  # encrypted
+            self._part(answer, "reasoning")
         if content := delta.content:
             if isinstance(content, str):
                 (answer.parts.get("text") or self._part(answer, "text")).add(content, self.at)

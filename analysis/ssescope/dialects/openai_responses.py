@@ -33,6 +33,18 @@ _DELTAS: dict[str, tuple[PartKind, str]] = {
     "response.code_interpreter_call_code.delta": ("server_tool_call", "code_interpreter_call"),
     "response.shell_call_command.delta": ("server_tool_call", "shell_call"),
 }
+_SILENT_EVENTS = (
+    "response.output_text.annotation.added",
+    "response.reasoning_summary_part.added",
+    "response.reasoning_summary_part.done",
+    "response.audio.done",
+    "response.audio.transcript.done",
+    *(
+        f"response.{tool}_call.{state}"
+        for tool in ("web_search", "file_search", "code_interpreter", "image_generation", "mcp")
+        for state in ("in_progress", "searching", "interpreting", "generating", "completed", "failed")
+    ),
+)
 
 
 class _Content(Struct, gc=False):
@@ -46,7 +58,7 @@ class _Item(Struct, gc=False):
     id: str | None = None
     call_id: str | None = None
     name: str | None = None
-    arguments: str | Json | None = None
+    arguments: Any = None
     input: str | None = None
     content: list[_Content] | None = None
     summary: list[_Content] | None = None
@@ -80,6 +92,8 @@ class _Response(Struct, gc=False):
 
 class _Event(TypedEvent):
     delta: str | None = None
+    text: Any = None  # this and the next repeat the deltas, in a `.done` event
+    arguments: Any = None
     item_id: str | None = None
     output_index: int | None = None
     content_index: int | None = None
@@ -94,6 +108,7 @@ class _Output(Struct):
     """An output item so far: a part for each kind of content in it."""
 
     type: str | None
+    id: str | None
     index: int
     parts: dict[PartKind, Part] = {}
     open_contents: set[int | None] = set()
@@ -115,12 +130,9 @@ class OpenAIResponses(GrammarDialect[_Event]):
     decoder = msgspec.json.Decoder(_Event)
     start_type = "response.created"
     ending = "response.completed, .incomplete or .failed"
+    preludes = ("response.queued", "response.in_progress")
     name_severity = "warning"
     calls_with_ids = _CLIENT_CALLS
-    limit_reasons = frozenset(
-        {"max_output_tokens", "max_tokens", "max_messages", "reasoning_deadline_exceeded"}
-    )
-    silent_reasons = frozenset({"content_filter", "cancelled", "queued", "in_progress"})
 
     def __init__(self, *context: Any) -> None:
         super().__init__(*context)
@@ -153,9 +165,10 @@ class OpenAIResponses(GrammarDialect[_Event]):
 
     def _created(self, event: _Event) -> None:
         if self.start():
-            self._by_key = {}
-            for output in self._outputs:
+            for output in self._by_key.values():
+                self.abandon(output.parts.values() if output.is_open else ())
                 output.is_open = False
+            self._by_key = {}
         self._progress(event)
 
     def _progress(self, event: _Event) -> None:
@@ -166,7 +179,7 @@ class OpenAIResponses(GrammarDialect[_Event]):
     def _add_output(
         self, item_type: str | None, item_id: str | None, index: int | None, implied: bool = False
     ) -> _Output:
-        output = _Output(item_type, len(self._outputs) if index is None else index, implied=implied)
+        output = _Output(item_type, item_id, len(self._outputs) if index is None else index, implied=implied)
         self._outputs.append(output)
         self._by_key[output.index] = self._by_key[item_id or output.index] = output
         if item_type != "message":
@@ -180,9 +193,14 @@ class OpenAIResponses(GrammarDialect[_Event]):
             )
         return output.parts[kind]
 
+    def _find(self, item_id: str | None, index: int | None) -> _Output | None:
+        """Some servers give every item one id, some one index, and some a new id in each event."""
+        at_index = self._by_key.get(index)
+        return at_index if at_index and at_index.id == item_id else self._by_key.get(item_id) or at_index
+
     def _open_output(self, item_id: str | None, index: int | None, implied_type: str | None) -> _Output:
         """The item that an event names, even one that is not open, so that its content is kept."""
-        output = self._by_key.get(item_id) or self._by_key.get(index)
+        output = self._find(item_id, index)
         if output is None and item_id is None and index is None and self._outputs:
             output = self._outputs[-1]
         if output is None:
@@ -267,6 +285,17 @@ class OpenAIResponses(GrammarDialect[_Event]):
             self._require_content(output, event.content_index)
         (output.parts.get(kind) or self._part(output, kind)).add(event.delta, self.at)
 
+    def _deltas_done(self, event: _Event) -> None:
+        """Where no delta came, the whole text comes here."""
+        kind, _ = _DELTAS[(event.type or "").replace(".done", ".delta")]
+        output = self._find(event.item_id, event.output_index)
+        if output and output.is_open and not (kind in output.parts and output.parts[kind].pieces):
+            self._part(output, kind).add(as_arguments(event.text or event.arguments), self.at)
+
+    def _audio(self, _event: _Event) -> None:
+        if "audio" not in self._by_key:
+            self._add_output("audio", "audio", -1, implied=True)
+
     def _end(self, event: _Event) -> None:
         self._progress(event)
         self.close()
@@ -287,7 +316,7 @@ class OpenAIResponses(GrammarDialect[_Event]):
         all_came = len(self._outputs) >= len(final)
         for index, fields in enumerate(final):
             item: _Item = salvage(fields, _Item)
-            output = self._by_key.get(item.id) or self._by_key.get(index)
+            output = self._find(item.id, index)
             if output is None and not all_came:
                 output = self._add_output(item.type, item.id, index)
             if output and output.is_open and output.type == item.type:
@@ -298,12 +327,14 @@ class OpenAIResponses(GrammarDialect[_Event]):
 
     handlers: ClassVar[dict[str, Handler]] = {
         "response.created": _created,
-        **dict.fromkeys(["response.queued", "response.in_progress"], _progress),
+        **dict.fromkeys(preludes, _progress),
         "response.output_item.added": _item_added,
         "response.output_item.done": _item_done,
         "response.content_part.added": _content_added,
         "response.content_part.done": _content_done,
         **dict.fromkeys(_DELTAS, _delta),
-        **dict.fromkeys([kind.replace(".delta", ".done") for kind in _DELTAS], _ignore),
+        **dict.fromkeys([kind.replace(".delta", ".done") for kind in _DELTAS], _deltas_done),
+        **dict.fromkeys(["response.audio.delta", "response.audio.transcript.delta"], _audio),
+        **dict.fromkeys(_SILENT_EVENTS, _ignore),
         **dict.fromkeys(["response.completed", "response.incomplete", "response.failed"], _end),
     }

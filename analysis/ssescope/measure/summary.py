@@ -10,7 +10,17 @@ from ssescope.results import FileFinding, Finding, StreamResult
 
 SEVERITY_RANKS = {"info": 0, "warning": 1, "error": 2}
 # In the order that a headline names them.
-TROUBLES = ("buffered", "batched", "failed", "cut off", "malformed", "truncated", "cancelled", "stalled")
+TROUBLES = (
+    "buffered",
+    "batched",
+    "failed",
+    "cut off",
+    "malformed",
+    "truncated",
+    "cancelled",
+    "stalled",
+    "partly recorded",
+)
 
 
 def troubles_of(result: StreamResult) -> list[str]:
@@ -20,7 +30,7 @@ def troubles_of(result: StreamResult) -> list[str]:
         troubles.append(result.buffering.verdict)
     has_error = any(finding.severity == "error" for finding in result.findings)
     if result.outcome == "incomplete":
-        troubles += ["cut off"] * has_error
+        troubles.append("cut off" if has_error else "partly recorded")
     elif result.outcome != "complete":
         troubles.append(result.outcome)
     elif has_error:

@@ -58,7 +58,7 @@ def measure_stream(timeline: Timeline, message: Message, buffering: Buffering, f
         timing.gap_p99_s = _seconds(percentile(gaps, 0.99))
         timing.gap_max_s = _seconds(gaps[-1])
         span = content.item(-1) - content.item(0)
-        tokens = _streamed_tokens(message) if finished else None
+        tokens = _streamed_tokens(message) if finished and not _is_skewed_by_lag(timeline, span) else None
         if tokens and tokens > 1 and span >= _SHORTEST_SPAN_S and buffering.cause is None:
             timing.tokens_per_s = round((tokens - 1) / span * 1000) / 1000
             timing.inter_token_s = _seconds(span / (tokens - 1))
@@ -69,6 +69,13 @@ def _longest_silence(timeline: Timeline) -> float:
     life = timeline.signs_of_life
     silences = life[1:] - life[:-1]
     return silences.item(silences.argmax())  # a quarter of the time of `max`
+
+
+def _is_skewed_by_lag(timeline: Timeline, span: float) -> bool:
+    """Whether the first or last content was stamped late enough to change the pace by a twentieth."""
+    if not any(lag.seconds > span / 20 for lag in timeline.lags):
+        return False
+    return bool(timeline.in_lag(timeline.content_times[[0, -1]]).any())
 
 
 def _streamed_tokens(message: Message) -> int | None:

@@ -200,7 +200,7 @@ def print_stream_line(screen: Screen, result: StreamResult) -> None:
         f"{words.number(usage.output)} out" if usage.output is not None else None,
         words.dollars(result.cost_usd) if result.cost_usd is not None else None,
     ]
-    spans: list[Span] = [(result.id, "bold"), clip(words.model_name(result)), styled(result.outcome)]
+    spans: list[Span] = [(result.id, "bold"), clip(words.model_name(result)), _outcome(result)]
     if result.buffering:
         spans.append((words.delivery(result.buffering), STYLES[result.buffering.verdict]))
     spans += [fact for fact in facts if fact]
@@ -214,6 +214,10 @@ def print_stall(screen: Screen, so_far: StreamResult, seconds: float) -> None:
     screen.line(
         (so_far.id, "bold"), "  ", ("stall", STYLES["warning"]), f": no bytes for {seconds:g} s, {state}"
     )
+
+
+def _outcome(result: StreamResult) -> Span:
+    return ("malformed", "red") if "malformed" in troubles_of(result) else styled(result.outcome)
 
 
 def _verdict(buffering: Buffering, fix: str | None) -> list[Span]:
@@ -233,7 +237,7 @@ def _stream_row(result: StreamResult, shown_id: str) -> list[Span]:
     return [
         shown_id,
         clip(words.model_name(result), 70),
-        ("malformed", "red") if "malformed" in troubles_of(result) else styled(result.outcome),
+        _outcome(result),
         words.seconds(timing.ttft_s),
         words.number(timing.tokens_per_s),
         words.milliseconds(timing.gap_p99_s),

@@ -68,6 +68,9 @@ def _event_lines(analysis: Analysis, room: int | None) -> Iterator[str]:
     lasts = (reading.body.chunk_ends.searchsorted(reading.event_ends) + 1).tolist()
     times = (timeline.event_times - timeline.origin).tolist() if timeline else None
     gaps = np.diff(times or [0], prepend=0).tolist()
+    pieces = {
+        n: piece for part in analysis.message.parts for n, piece in zip(part.events, part.pieces, strict=True)
+    }
     events = (event for batch in reading.events() for event in batch)
     for index, event in enumerate(events):
         first, last = firsts[index], lasts[index]
@@ -77,15 +80,17 @@ def _event_lines(analysis: Analysis, room: int | None) -> Iterator[str]:
         when = (
             f"{times[index]:7.3f} s {words.milliseconds(gaps[index]):>9}" if times else f"{'-':>9} {'-':>9}"
         )
-        yield f"{index + 1:>6} {when} {chunks:>9}  {_describe(event, room)}"
+        yield f"{index + 1:>6} {when} {chunks:>9}  {_describe(event, pieces.get(index + 1), room)}"
 
 
-def _describe(event: Event, room: int | None) -> str:
+def _describe(event: Event, piece: str | None, room: int | None) -> str:
     data = event.data
     # The type that only repeats the name would push the rest off the screen.
     if room and event.name and data.startswith(repeated := f'{{"type":"{event.name}",'):
         data = "{…" + data.removeprefix(repeated)
     text = f"{event.name} {data}" if event.name else data
+    if room and len(text) > room and piece:
+        return clip(words.printable(f"{event.name or 'content'} … {piece[:room]!r}"), room)
     if room and len(text) > room:  # what differs from one chat chunk to the next is near its end
         start = max(text.find('"choices"'), 0)
         return clip(words.printable(("…" if start else "") + text[start : start + room + 1]), room)

@@ -43,13 +43,17 @@ class Arrival(base.Plot):
         self._random = random.Random(0)
 
     def add(self, result: StreamResult, trace: Trace | None) -> None:
-        """Keeps a uniform sample of each group, so a rare verdict is not lost among healthy streams."""
+        """Samples each group, and keeps streams with findings, so that the rare is not lost in the usual."""
         if not trace or not len(trace.times):
             return
         group = self._group_of(result)
         self._counts[group] += 1
         sample = self._samples[group]
         place = len(sample) if len(sample) < _CURVES_A_GROUP else self._random.randrange(self._counts[group])
+        if result.findings and not any(curve.result.findings for curve in sample):
+            place = min(len(sample), _CURVES_A_GROUP - 1)
+        elif place < len(sample) and sample[place].result.findings and not result.findings:
+            return
         if place < _CURVES_A_GROUP:
             shown, received = base.distinct_steps(trace.times), trace.characters.cumsum()
             times = np.concatenate([[0], trace.times[shown], [trace.end]])
