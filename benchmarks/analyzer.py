@@ -108,7 +108,11 @@ def shapes(folder: Path, events: int, seed: int) -> Iterator[Row]:
             COPIES * each.truth.body_bytes / 1e6 / run.seconds
             for each, run in zip((usual, other), runs, strict=True)
         )
-        measured = f"{ours / theirs:.2f}x ({ours:.0f} MB/s against {theirs:.0f} MB/s)"
+        sizes = other.large.stat().st_size / usual.large.stat().st_size
+        by_file = sizes * runs[0].seconds / runs[1].seconds
+        measured = (
+            f"{ours / theirs:.2f}x ({ours:.0f} MB/s against {theirs:.0f} MB/s); {by_file:.2f}x by file size"
+        )
         yield Row(f"{name}, one core", measured, "at least 0.5x Anthropic's rate", ours / theirs >= 0.5)
 
 

@@ -287,7 +287,12 @@ LOOKALIKES = [
     ("undecodable-body", case(HEALTHY, headers=[("Content-Encoding", "identity")])),
     ("stall", case(HEALTHY, end_at=100)),
     ("ping-only-wait", case([*HEALTHY, PING, PING], times=[1, 2, 3, 4, 5, 6, 7, 27, 47])),
-    ("ping-only-wait", case([*OPENING, ENDING[0][:9], ENDING[0][9:], *ENDING[1:]], times=PINGED_PAUSE)),
+    (
+        "ping-only-wait",
+        case(
+            [*OPENING[:2], PING + OPENING[2], ENDING[0][:9], ENDING[0][9:], *ENDING[1:]], times=PINGED_PAUSE
+        ),
+    ),
     ("invalid-utf8", case([bytes([byte]) for byte in "".join(anthropic(*text_block(0, "東🙂"))).encode()])),
     ("replacement-character", case(anthropic(*text_block(0, r"write \ufffd")))),
     ("replacement-character", case(anthropic(*tool_block(0, r'{"a": "\\ufffd"}'), reason="tool_use"))),

@@ -23,7 +23,7 @@ def test_raw_sse_becomes_a_capture_with_no_id_given(untimed, tmp_path):
     ("ids", "output", "cause"),
     [
         (["3f9a", "zz"], "bug.jsonl", "no stream"),
-        ([], "bug.jsonl", "several"),
+        ([], "bug.jsonl", "name one of its streams"),
         (["3f9a"], "in.jsonl", "inputs"),
     ],
 )

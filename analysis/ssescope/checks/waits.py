@@ -1,7 +1,10 @@
 """Checks on how long a stream kept its client waiting."""
 
+from typing import Literal
+
 import numpy as np
 
+from ssescope.arrays import Floats
 from ssescope.findings import Findings
 from ssescope.timeline import Timeline
 
@@ -18,13 +21,19 @@ def check_waits(timeline: Timeline, pings: list[int], tolerance: float, findings
         return
     is_ping = np.zeros(len(timeline.event_times), bool)
     is_ping[np.array(pings, np.int64) - 1] = True
-    keep_alives = np.sort(np.concatenate([timeline.event_times[is_ping], timeline.comment_times]))
+    ping_times, comment_times = timeline.event_times[is_ping], timeline.comment_times
     stall_starts = np.array([start for start, _ in silences])
     for start, end in timeline.long_gaps(timeline.until_settled(timeline.event_times[~is_ping]), tolerance):
-        count = keep_alives.searchsorted(end) - keep_alives.searchsorted(start)
-        if count and stall_starts.searchsorted(start) == stall_starts.searchsorted(end):
+        # Comments with no blank line between them all have the first one's time, which may be `start`.
+        is_kept_alive = _any_within(ping_times, start, end, "right") or _any_within(comment_times, start, end)
+        if is_kept_alive and not _any_within(stall_starts, start, end):
             seen = f"Only pings came {_interval(timeline, start, end)}."
             findings.add("ping-only-wait", seen, timeline.first_event_after(start))
+
+
+def _any_within(times: Floats, start: float, end: float, side: Literal["left", "right"] = "left") -> bool:
+    """Whether any of some rising times is before `end`, and from `start` on or to its right."""
+    return bool(times.searchsorted(start, side) < times.searchsorted(end))
 
 
 def _interval(timeline: Timeline, start: float, end: float) -> str:
