@@ -24,6 +24,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from json.encoder import encode_basestring_ascii
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -377,10 +378,10 @@ class CaptureFile:
     def write(self, line: bytes) -> None:
         if self._is_torn:
             line = b"\n" + line
-        while line:
-            written = self._file.write(line)
+        while (written := self._file.write(line)) < len(line):
             self._is_torn = line[written - 1 : written] != b"\n"
             line = line[written:]
+        self._is_torn = False
 
     def try_write(self, line: bytes) -> bool:
         try:
@@ -518,7 +519,7 @@ class Stream:
     def _payload(self, data: bytes) -> str:
         if not self._is_encoded:
             try:
-                return '"text":' + json.dumps(data.decode())
+                return '"text":' + encode_basestring_ascii(data.decode())
             except UnicodeDecodeError:
                 pass
         return f'"base64":"{base64.b64encode(data).decode()}"'
