@@ -68,20 +68,17 @@ def _analyze(readings: list[Reading], options: Options) -> list[Analysis]:
     timelines = list(map(_timeline, readings))
     verdicts = list(map(_verdict, readings, timelines))
     timings = list(map(_timing, readings, timelines, verdicts))
-    results = map(_result, readings, timelines, verdicts, timings, itertools.repeat(options))
+    for reading, timeline in zip(readings, timelines, strict=True):
+        if timeline and reading.streaming and transport.NOT_CHECKED_FURTHER.isdisjoint(reading.findings):
+            check_waits(timeline, reading.reader.pings, options.stall_after_s, reading.findings)
+    results = map(_result, readings, verdicts, timings, itertools.repeat(options))
     return list(map(Analysis, results, readings, timelines))
 
 
 def _result(
-    reading: Reading,
-    timeline: Timeline | None,
-    buffering: Buffering | None,
-    times: Timing | None,
-    options: Options,
+    reading: Reading, buffering: Buffering | None, times: Timing | None, options: Options
 ) -> StreamResult:
     stream = reading.stream
-    if timeline and reading.streaming and transport.NOT_CHECKED_FURTHER.isdisjoint(reading.findings):
-        check_waits(timeline, reading.reader.pings, options.stall_after_s, reading.findings)
     reader, started = reading.reader, stream.started
     message, usage = reader.message, reader.message.bill.usage
     requested_model = _requested_model(stream)
@@ -143,9 +140,11 @@ def _reported(reading: Reading, options: Options) -> list[Finding]:
     """In the order of the body."""
     reading.locate_findings()
     excuse_losses(reading.stream, reading.body.chunk_ends, reading.event_ends, reading.findings)
-    codes = reading.findings.keys() - options.ignore
-    codes &= codes if reading.streaming else transport.OF_ANY_CALL
-    findings = [finding for code, finding in reading.findings.items() if code in codes]
+    findings = [
+        finding
+        for code, finding in reading.findings.items()
+        if code not in options.ignore and (reading.streaming or code in transport.OF_ANY_CALL)
+    ]
     return sorted(findings, key=lambda finding: math.inf if finding.offset is None else finding.offset)
 
 

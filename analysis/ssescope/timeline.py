@@ -19,7 +19,6 @@ class Timeline:
         stream, reader = reading.stream, reading.reader
         self.requested = stream.request.t if stream.request else None
         self.answered = stream.response.t if stream.response else None
-        self.ended = stream.end.t if stream.end else None
         self.origin = stream.started or 0.0
         self.lags = stream.lags
         self.chunk_times = chunk_times
@@ -34,8 +33,8 @@ class Timeline:
         # Waiting after the terminal state, or for a recording that has stopped, is nobody's fault.
         if reader.terminal and reader.events:
             self.settled = self.event_times.item(reader.terminal - 1)
-        elif self.ended is not None:
-            self.settled = self.ended
+        elif stream.end and stream.end.t is not None:
+            self.settled = stream.end.t
         else:
             self.settled = chunk_times.item(-1) if len(chunk_times) else self.answered or self.origin
         self.signs_of_life = self.until_settled(chunk_times, self.answered)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ssescope.dialects.base import Dialect, Json
+from ssescope.dialects.base import Dialect
 from ssescope.sse import Events
 
 
@@ -13,6 +13,3 @@ class PlainSse(Dialect[Any]):
     def read(self, events: Events) -> None:
         self.without_too_nested(events)
         self.events += len(events)
-
-    def read_whole(self, answer: Json) -> None:
-        """Nothing is known about it."""
